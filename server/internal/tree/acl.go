@@ -1,0 +1,165 @@
+package tree
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+// maxACLBytes bounds the ACL entries of one transaction after "auth" has been
+// expanded, which multiplies them by the caller's identities. Past it the list
+// is refused as invalid.
+const maxACLBytes = 8 << 20
+
+// A Caller is whoever makes a request, together with those settings of the
+// member it reached that bear on the outcome. It travels in the command, so
+// members whose settings differ still agree.
+type Caller struct {
+	Session    int64 // 0 for a caller that has none
+	Generation int64 // of the session, when this connection took it
+	Identities []wire.Identity
+	Super      bool // passes every permission check
+	TTL        bool // TTL nodes are enabled
+	SASL, X509 bool // the scheme may appear in an ACL
+}
+
+// An ACL is an access control list, shared by all nodes that have an equal one.
+// Allows may be called at any time, with no lock on the tree.
+type ACL struct {
+	entries []wire.ACL
+	encoded string    // as on the wire
+	anyone  wire.Perm // granted to everyone
+	digest  uint64
+	nodes   int // that have it; the only field that changes
+}
+
+// internACL returns the shared list equal to entries, or a new one that keeps entries.
+func (t *Tree) internACL(entries []wire.ACL) *ACL {
+	encoded := wire.AppendACL(make([]byte, 0, 128), entries)
+	if a := t.acls[string(encoded)]; a != nil {
+		return a
+	}
+	a := &ACL{entries: entries, encoded: string(encoded)}
+	a.digest = hashText(a.encoded)
+	for _, e := range entries {
+		if e.Scheme == "world" && e.ID == "anyone" {
+			a.anyone |= e.Perms
+		}
+	}
+	return a
+}
+
+// countACL records that a node has taken a (+1) or dropped it (-1).
+func (t *Tree) countACL(a *ACL, delta int) {
+	if a.nodes == 0 {
+		t.acls[a.encoded] = a
+	}
+	if a.nodes += delta; a.nodes == 0 {
+		delete(t.acls, a.encoded)
+	}
+}
+
+// Allows reports whether c has any of the permissions in perm.
+func (a *ACL) Allows(c *Caller, perm wire.Perm) bool {
+	if c.Super || a.anyone&perm != 0 {
+		return true
+	}
+	for _, e := range a.entries {
+		if e.Perms&perm != 0 && slices.ContainsFunc(c.Identities, func(id wire.Identity) bool { return matches(e, id) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func matches(e wire.ACL, id wire.Identity) bool {
+	if e.Scheme != id.Scheme {
+		return false
+	}
+	if e.Scheme != "ip" {
+		return e.ID == id.ID
+	}
+	addr, err := netip.ParseAddr(id.ID)
+	return err == nil && parseNetwork(e.ID).Contains(addr.Unmap().WithZone(""))
+}
+
+// parseNetwork reads the id of an ip entry. The result is invalid if the id is.
+func parseNetwork(id string) netip.Prefix {
+	if strings.Contains(id, "/") {
+		network, _ := netip.ParsePrefix(id)
+		return network
+	}
+	addr, _ := netip.ParseAddr(id)
+	return netip.PrefixFrom(addr, addr.BitLen())
+}
+
+// accepts reports whether e may be stored as it is.
+func (c *Caller) accepts(e wire.ACL) bool {
+	switch e.Scheme {
+	case "world":
+		return e.ID == "anyone"
+	case "digest":
+		return strings.Count(strings.TrimRight(e.ID, ":"), ":") == 1
+	case "ip":
+		return parseNetwork(e.ID).IsValid()
+	case "sasl":
+		return c.SASL
+	case "x509":
+		return c.X509 && strings.Contains(e.ID, "=")
+	}
+	return false
+}
+
+// resolveACL returns the list to store when c asks for requested: without
+// duplicates, and with "auth" replaced by c's identities. It is nil if the
+// request is invalid.
+func (t *Tree) resolveACL(c *Caller, requested []wire.ACL) *ACL {
+	if len(requested) == 1 && c.accepts(requested[0]) {
+		return t.internACL(requested)
+	}
+	var entries []wire.ACL
+	seen := map[wire.ACL]bool{}
+	add := func(e wire.ACL) {
+		t.txn.aclBytes += 12 + len(e.Scheme) + len(e.ID)
+		if !seen[e] {
+			seen[e], entries = true, append(entries, e)
+		}
+	}
+	for _, e := range requested {
+		valid := c.accepts(e)
+		if valid {
+			add(e)
+		} else if e.Scheme == "auth" && t.txn.aclBytes <= maxACLBytes {
+			for _, id := range c.Identities {
+				if id.Scheme == "digest" || id.Scheme == "sasl" || id.Scheme == "x509" {
+					add(wire.ACL{Perms: e.Perms, Scheme: id.Scheme, ID: id.ID})
+					valid = true
+				}
+			}
+		}
+		if !valid || t.txn.aclBytes > maxACLBytes {
+			return nil
+		}
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	return t.internACL(entries)
+}
+
+// appendFor appends the list as c may see it. Without ADMIN the password
+// hashes are hidden, since they could be cracked at leisure.
+func (a *ACL) appendFor(b []byte, c *Caller) []byte {
+	if a.Allows(c, wire.PermAdmin) {
+		return append(b, a.encoded...)
+	}
+	masked := append(make([]wire.ACL, 0, 8), a.entries...)
+	for i, e := range masked {
+		if user, _, ok := strings.Cut(e.ID, ":"); ok && e.Scheme == "digest" {
+			masked[i].ID = user + ":x"
+		}
+	}
+	return wire.AppendACL(b, masked)
+}
