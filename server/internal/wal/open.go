@@ -1,0 +1,191 @@
+package wal
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/server/internal/vfs"
+)
+
+// Options configure a Log.
+type Options struct {
+	// SegmentSize is the size at which the log moves on to a new file, and so the
+	// step in which compaction frees space. The default is 16 MiB.
+	SegmentSize int64
+	// CacheSize bounds the bytes of synced entries kept in memory. The default is 4 MiB.
+	CacheSize int
+	// MustExist makes Open refuse a directory that holds no log.
+	MustExist bool
+	// OnSync, if set, is told how long each batch took to write and sync.
+	OnSync func(time.Duration)
+}
+
+// Open opens or creates the log in dir, which the caller has created and locked.
+// It drops a torn tail and syncs the rest, and fails with ErrDamaged if anything
+// that was once synced is unreadable or missing.
+func Open(fs vfs.FS, dir string, opts Options) (*Log, error) {
+	opts.SegmentSize = cmp.Or(opts.SegmentSize, 16<<20)
+	opts.CacheSize = cmp.Or(opts.CacheSize, 4<<20)
+	l := &Log{fs: fs, dir: dir, opts: opts}
+	l.idle.L = &l.mu
+	numbers, err := listSegments(fs, dir)
+	switch {
+	case err != nil:
+	case len(numbers) > 0:
+		err = l.recover(numbers)
+	case opts.MustExist:
+		err = Damaged(dir, "holds no log files, though this server has run before (is dataLogDir right?)")
+	default:
+		l.tail, err = createSegment(fs, dir, 1)
+		l.segments = []*segment{l.tail}
+	}
+	if err != nil {
+		_ = closeAll(l.segments)
+		return nil, err
+	}
+	return l, nil
+}
+
+// A recovery replays segments. It changes no file, so a refused log stays as it
+// was found.
+type recovery struct {
+	*Log
+	keep     uint64              // the oldest segment that the log needs
+	goesOn   bool                // the last segment read ends with kindNext
+	unmarked map[*segment][]byte // whole records that no mark follows
+	buf      []byte
+}
+
+func (l *Log) recover(numbers []uint64) error {
+	// Compaction removes segments in no particular order, so only the last
+	// unbroken run of numbers can be the log.
+	start := len(numbers) - 1
+	for start > 0 && numbers[start-1] == numbers[start]-1 {
+		start--
+	}
+	r := recovery{Log: l, keep: 1, goesOn: true, unmarked: map[*segment][]byte{}}
+	for _, number := range numbers[start:] {
+		if err := r.read(number); err != nil {
+			return err
+		}
+	}
+	if r.keep < numbers[start] {
+		return Damaged(segmentName(l.dir, numbers[start]-1), "is missing")
+	}
+	if r.goesOn {
+		return Damaged(segmentName(l.dir, l.tail.number+1), "is missing")
+	}
+	if err := r.repair(); err != nil {
+		return err
+	}
+	for _, number := range numbers[:start] {
+		if err := l.fs.Remove(segmentName(l.dir, number)); err != nil {
+			return err
+		}
+	}
+	return l.remove(l.detach(r.keep))
+}
+
+func (r *recovery) read(number uint64) (err error) {
+	s := &segment{name: segmentName(r.dir, number), number: number}
+	if s.file, err = r.fs.Edit(s.name); err != nil {
+		return err
+	}
+	r.segments = append(r.segments, s)
+	if s.size, err = s.file.Size(); err != nil {
+		return err
+	}
+	if !r.goesOn {
+		if s.size > headerSize {
+			return Damaged(r.tail.name, "is cut short or damaged at byte %d, yet %s follows it", r.tail.end, s.name)
+		}
+		// The crash came before the log moved on to this segment, which the next
+		// attempt will replace.
+		r.segments = r.segments[:len(r.segments)-1]
+		return s.file.Close()
+	}
+	r.tail, r.goesOn = s, false
+	r.buf = slices.Grow(r.buf[:0], int(s.size))[:s.size]
+	if _, err := io.ReadFull(vfs.Reader(s.file), r.buf); err != nil {
+		return err
+	}
+	if err := s.readHeader(r.buf); err != nil {
+		return err
+	}
+	return r.replay(s, r.buf)
+}
+
+func (r *recovery) replay(s *segment, data []byte) error {
+	var rec record
+	marked := int64(headerSize)
+	for s.end = headerSize; ; {
+		rest := data[s.end:]
+		if bytes.HasPrefix(rest, s.mark[:]) {
+			s.end += markSize
+			marked = s.end
+			continue
+		}
+		size := rec.parse(rest, s.seed())
+		if size == 0 {
+			if bytes.Contains(rest, s.mark[:]) {
+				return Damaged(s.name, "has an unreadable record at byte %d", s.end)
+			}
+			r.unmarked[s] = slices.Clone(data[marked:s.end])
+			return nil
+		}
+		if !r.apply(&rec, place{s.end, uint32(size), uint32(s.number)}) {
+			return Damaged(s.name, "has a record out of order at byte %d", s.end)
+		}
+		s.end += int64(size)
+	}
+}
+
+// apply replays a record, and reports whether it could have been written here.
+func (r *recovery) apply(rec *record, at place) bool {
+	if r.goesOn {
+		return false
+	}
+	switch rec.kind {
+	case kindEntry:
+		if !r.index.accepts(rec.entry.Index) {
+			return false
+		}
+		r.index.add(rec.entry.Index, at)
+		return true
+	case kindDrop:
+		r.keep, r.index.used = rec.keep, true
+		return r.index.drop(rec.from, rec.to) && rec.keep <= r.oldestNeeded()
+	case kindNext:
+		r.goesOn = true
+		return true
+	}
+	return false
+}
+
+// repair cuts off torn tails and makes all that was read durable. Unmarked
+// records are written again, because after a failed sync the page cache may hold
+// them as if the disk did too.
+func (r *recovery) repair() error {
+	for _, s := range r.segments {
+		records := r.unmarked[s]
+		if s != r.tail && len(records) == 0 {
+			continue
+		}
+		if err := s.file.Truncate(s.end); err != nil {
+			return err
+		}
+		s.size = s.end
+		s.end -= int64(len(records))
+		commit := s.file.Sync
+		if len(records) > 0 {
+			commit = func() error { return s.commit(records, 0) }
+		}
+		if err := commit(); err != nil {
+			return err
+		}
+	}
+	return r.fs.SyncDir(r.dir)
+}

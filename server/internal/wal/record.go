@@ -1,0 +1,91 @@
+package wal
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+// A record is, in big-endian order:
+//
+//	length   uint32  of the body
+//	checksum uint32  CRC-32C of the body, seeded by the segment's mark
+//	body             a kind, then that kind's fields
+const (
+	recordHeaderSize = 8
+	// maxEntrySize keeps a record's length within an int32.
+	maxEntrySize = 1<<31 - 1<<10
+
+	kindEntry = 1 // index, term, time (int64); type (byte); data, extensions (buffers)
+	kindDrop  = 2 // first and last index dropped, oldest segment still needed (int64)
+	kindNext  = 3 // no fields: the log goes on in the next segment
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A record is one change to the log.
+type record struct {
+	kind           byte
+	entry          raft.Log // kindEntry
+	from, to, keep uint64   // kindDrop
+}
+
+func (r *record) append(b []byte, seed uint32) []byte {
+	start := len(b)
+	b = append(append(b, make([]byte, recordHeaderSize)...), r.kind)
+	switch e := &r.entry; r.kind {
+	case kindEntry:
+		var nanos int64
+		if !e.AppendedAt.IsZero() {
+			nanos = e.AppendedAt.UnixNano()
+		}
+		b = appendUints(b, e.Index, e.Term, uint64(nanos))
+		b = wire.AppendBuffer(wire.AppendBuffer(append(b, byte(e.Type)), e.Data), e.Extensions)
+	case kindDrop:
+		b = appendUints(b, r.from, r.to, r.keep)
+	}
+	body := b[start+recordHeaderSize:]
+	binary.BigEndian.PutUint32(b[start:], uint32(len(body)))
+	binary.BigEndian.PutUint32(b[start+4:], crc32.Update(seed, castagnoli, body))
+	return b
+}
+
+func appendUints(b []byte, values ...uint64) []byte {
+	for _, v := range values {
+		b = binary.BigEndian.AppendUint64(b, v)
+	}
+	return b
+}
+
+// parse decodes the record that starts b, aliasing b, and returns its size. The
+// size is 0 if no whole record is there.
+func (r *record) parse(b []byte, seed uint32) int {
+	d := wire.NewDecoder(b)
+	length, sum := d.Int32(), uint32(d.Int32())
+	body := d.Bytes(int(length))
+	if len(body) == 0 || crc32.Update(seed, castagnoli, body) != sum {
+		return 0
+	}
+	*r, d = record{kind: body[0]}, wire.NewDecoder(body[1:])
+	switch e := &r.entry; r.kind {
+	case kindEntry:
+		e.Index, e.Term = uint64(d.Int64()), uint64(d.Int64())
+		if nanos := d.Int64(); nanos != 0 {
+			e.AppendedAt = time.Unix(0, nanos)
+		}
+		if t := d.Bytes(1); t != nil {
+			e.Type = raft.LogType(t[0])
+		}
+		e.Data, e.Extensions = d.Buffer(), d.Buffer()
+	case kindDrop:
+		r.from, r.to, r.keep = uint64(d.Int64()), uint64(d.Int64()), uint64(d.Int64())
+	}
+	if d.Err() != nil || d.Len() > 0 {
+		return 0
+	}
+	return recordHeaderSize + len(body)
+}
