@@ -221,6 +221,9 @@ func (c Config) checkAuth() error {
 	return nil
 }
 
+const addSecretFile = "give every member the same file, made with `openssl rand -hex 32`, " +
+	"and add the line secretFile=/path/to/that/file to zoo.cfg (or set SecretFile)"
+
 func (c Config) checkEnsemble() error {
 	if len(c.Members) == 0 {
 		return nil
@@ -234,8 +237,7 @@ func (c Config) checkEnsemble() error {
 	if c.SecretFile != "" || c.Host.Listen != nil { // nobody else can reach an injected network
 		return nil
 	}
-	const remedy = "so members must authenticate: give every member the same file, made with `openssl rand -hex 32`, " +
-		"and add the line secretFile=/path/to/that/file to zoo.cfg (or set SecretFile)"
+	const remedy = "so members must authenticate: " + addSecretFile
 	if c.ListenOnAllIPs {
 		return errors.New("ListenOnAllIPs opens the peer port to other machines, " + remedy)
 	}
