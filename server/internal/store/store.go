@@ -107,7 +107,7 @@ func (s *Store) open(fsys vfs.FS, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if !hasState && (used(names) || s.Log.Used()) {
+	if !hasState && (used(names) || s.Log.Highest() > 0) {
 		return wal.Damaged(s.State.name, "is missing, though this server has run before (is dataDir right?)")
 	}
 	if err := s.reconcile(logDir); err != nil {
@@ -122,7 +122,7 @@ func (s *Store) reconcile(logDir string) error {
 	first, last := s.Log.Bounds()
 	snapshot := s.Snapshots.newest.Load()
 	switch {
-	case snapshot == nil && first != 1 && s.Log.Used():
+	case snapshot == nil && first != 1 && s.Log.Highest() > 1: // a founder may take back entry 1
 		return wal.Damaged(s.Snapshots.dir, "has no snapshot file, and the log in %s no longer starts at entry 1", logDir)
 	case snapshot == nil || last == 0 || first-1 == snapshot.Index:
 		return nil

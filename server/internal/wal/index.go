@@ -21,7 +21,7 @@ type index struct {
 	unsynced    int        // how many entries follow those
 	recent      []raft.Log // the last entries
 	recentBytes int
-	used        bool // the log holds or has held an entry
+	highest     uint64 // see Log.Highest
 }
 
 // cost is roughly what an entry takes in memory.
@@ -37,18 +37,26 @@ func (x *index) bounds() (first, last uint64) {
 	return x.first, x.first + x.len() - 1
 }
 
+// durable returns the index of the last synced entry, or 0.
+func (x *index) durable() uint64 {
+	if len(x.places) == 0 {
+		return 0
+	}
+	return x.first + uint64(len(x.places)) - 1
+}
+
 // accepts reports whether entry i may be appended.
 func (x *index) accepts(i uint64) bool { return i > 0 && (x.len() == 0 || i == x.first+x.len()) }
 
 // add appends entry i, which was found on disk.
 func (x *index) add(i uint64, at place) {
-	x.first, x.used = i-x.len(), true
+	x.first, x.highest = i-x.len(), max(x.highest, i)
 	x.places = append(x.places, at)
 }
 
 // stage appends an entry that is not yet on disk.
 func (x *index) stage(e raft.Log) {
-	x.first, x.used = e.Index-x.len(), true
+	x.first, x.highest = e.Index-x.len(), max(x.highest, e.Index)
 	x.recent = append(x.recent, e)
 	x.recentBytes += cost(&e)
 	x.unsynced++
@@ -80,7 +88,7 @@ func (x *index) drop(from, to uint64) bool {
 		return true
 	}
 	first, last := x.bounds()
-	from, to = max(from, first), min(to, last-uint64(x.unsynced))
+	from, to = max(from, first), min(to, x.durable())
 	switch {
 	case from > to:
 	case from == first:

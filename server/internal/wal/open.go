@@ -156,7 +156,7 @@ func (r *recovery) apply(rec *record, at place) bool {
 		r.index.add(rec.entry.Index, at)
 		return true
 	case kindDrop:
-		r.keep, r.index.used = rec.keep, true
+		r.keep, r.index.highest = rec.keep, max(r.index.highest, rec.to)
 		return r.index.drop(rec.from, rec.to) && rec.keep <= r.oldestNeeded()
 	case kindNext:
 		r.goesOn = true

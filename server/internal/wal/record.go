@@ -48,10 +48,15 @@ func (r *record) append(b []byte, seed uint32) []byte {
 	case kindDrop:
 		b = appendUints(b, r.from, r.to, r.keep)
 	}
-	body := b[start+recordHeaderSize:]
-	binary.BigEndian.PutUint32(b[start:], uint32(len(body)))
-	binary.BigEndian.PutUint32(b[start+4:], crc32.Update(seed, castagnoli, body))
+	frame(b[start:], seed)
 	return b
+}
+
+// frame fills in the length and checksum of the record that is all of b.
+func frame(b []byte, seed uint32) {
+	body := b[recordHeaderSize:]
+	binary.BigEndian.PutUint32(b, uint32(len(body)))
+	binary.BigEndian.PutUint32(b[4:], crc32.Update(seed, castagnoli, body))
 }
 
 func appendUints(b []byte, values ...uint64) []byte {
