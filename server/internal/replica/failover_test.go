@@ -1,0 +1,215 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/tree"
+	"github.com/paddock-zk/paddock/server/internal/vfs"
+)
+
+func TestLoneMemberServesAtOnceAndKeepsWrites(t *testing.T) {
+	inCluster(t, 0, func(t *testing.T, c *cluster) {
+		for _, path := range []string{"/a", "/b"} {
+			start := time.Now()
+			c.start(1)
+			<-c.up[1].Ready()
+			c.create(1, path)
+			if waited := time.Since(start); waited > 0 {
+				t.Errorf("the first write waited %v for a timer", waited)
+			}
+			c.mustHave("/a")
+			c.kill(1)
+		}
+	})
+}
+
+func TestWriteThroughAFollowerWaitsForNoTimer(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		_, follower, _ := c.roles()
+		start := time.Now()
+		c.fill(follower, 50)
+		if waited := time.Since(start); waited > 0 {
+			t.Errorf("writes waited %v for timers", waited)
+		}
+	})
+}
+
+func TestProposalsApplyOnceAndInOrderAcrossFailures(t *testing.T) {
+	for name, tc := range map[string]struct {
+		fail   func(c *cluster, leader int)
+		within time.Duration
+	}{
+		"killed": {(*cluster).kill, 100 * time.Millisecond},
+		"silent": {func(c *cluster, id int) { c.net.Isolate(host(id)) }, 2500 * time.Millisecond},
+		"closed": {func(c *cluster, id int) { _ = c.up[id].Close() }, 100 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			running(t, 3, func(t *testing.T, c *cluster) {
+				leader, a, _ := c.roles()
+				c.net.SetDelay(host(leader), host(a), time.Millisecond)
+				var outcomes []outcome
+				var start time.Time
+				for i := range 40 {
+					outcomes = append(outcomes, c.propose(a, createCommand("/n-", wire.ModeSequential, 0)))
+					if c.idle(300 * time.Microsecond); i == 20 {
+						start = time.Now()
+						tc.fail(c, leader)
+					}
+				}
+				for i, o := range outcomes {
+					if got, want := wire.NewDecoder(c.result(o).Reply).Text(), fmt.Sprintf("/n-%010d", i); got != want {
+						t.Fatalf("proposal %d made %q, want %q", i, got, want)
+					}
+				}
+				if took := time.Since(start); took > tc.within {
+					t.Errorf("failover took %v of fake time, want at most %v", took, tc.within)
+				}
+				if c.idle(3 * time.Second); c.has(a, "/n-0000000040") {
+					t.Error("a proposal was applied twice")
+				}
+			})
+		})
+	}
+}
+
+func TestAcknowledgedWritesSurviveACrashOfAll(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		leader, a, b := c.roles()
+		c.kill(b)
+		c.create(a, "/kept")
+		c.kill(leader)
+		c.kill(a)
+		c.start(leader, b) // only the leader's own sync can have kept it
+		c.mustHave("/kept")
+	})
+}
+
+// stall makes every sync on a disk hang until the returned function is called.
+func stall(disk *vfs.Mem) (release func()) {
+	released := make(chan struct{})
+	disk.SetHook(func(op vfs.Op) error {
+		if op.Kind == vfs.OpSync {
+			<-released
+		}
+		return nil
+	})
+	return func() { close(released) }
+}
+
+func TestLeaderWithAHungDiskIsReplaced(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		leader, a, _ := c.roles()
+		release := stall(c.disk(leader))
+		start := time.Now()
+		c.create(a, "/a")
+		if took := time.Since(start); took < stallLimit/2 || took > 2*time.Second {
+			t.Errorf("the write took %v, want it to wait for the leader's disk, for about %v", took, stallLimit)
+		}
+		release()
+		c.mustHave("/a")
+	})
+}
+
+func TestFailedSyncStopsTheMemberUnacknowledged(t *testing.T) {
+	inCluster(t, 0, func(t *testing.T, c *cluster) {
+		c.start(1)
+		c.converge()
+		c.disk(1).SetHook(func(vfs.Op) error { return syscall.ENOSPC })
+		o := c.propose(1, createCommand("/a", wire.ModePersistent, 0))
+		<-c.up[1].Context().Done()
+		if err := context.Cause(c.up[1].Context()); !errors.Is(err, syscall.ENOSPC) || len(o) > 0 || c.up[1].Serving() {
+			t.Errorf("cause %v, %d acknowledgements, serving %v", err, len(o), c.up[1].Serving())
+		}
+	})
+}
+
+func TestMemberWithoutALeaderStopsServing(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		_, a, b := c.roles()
+		c.net.Isolate(host(a))
+		o := c.propose(a, createCommand("/lost", wire.ModePersistent, 0))
+		if c.idle(patience + 2*tick); c.up[a].Serving() {
+			t.Error("still serving")
+		}
+		c.create(b, "/kept")
+		c.net.HealAll()
+		if c.mustHave("/kept"); len(o) > 0 {
+			t.Error("a Waiter ran after Reset")
+		}
+	})
+}
+
+func smallLog(cfg *Config) { cfg.SnapshotBytes = 8 << 10 }
+
+func TestFollowerWithAStaleTailPastTheSnapshotCatchesUp(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, c *cluster) {
+		c.tune = smallLog
+		c.startAll()
+		old, a, _ := c.roles()
+		c.net.Isolate(host(old))
+		for range 200 {
+			c.up[old].raft.Apply(appendEntryHeader(nil, time.Now()), 0)
+		}
+		c.leader(old)
+		c.fill(a, 40)
+		c.idle(5 * time.Second) // for compaction, and for what was on its way to time out
+		c.net.HealAll()
+		c.create(a, "/after")
+		c.mustHave("/after")
+		if s, _ := c.up[old].newestSnapshot(); s.Index == 0 || c.up[old].raft.LastIndex() >= 200 {
+			t.Errorf("snapshot %d, last index %d: want a snapshot, and the tail forgotten", s.Index, c.up[old].raft.LastIndex())
+		}
+	})
+}
+
+func TestMemberJoinsThoughASnapshotOutlastsTheLog(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, c *cluster) {
+		c.tune = smallLog
+		c.startAll()
+		leader, a, b := c.roles()
+		c.kill(b)
+		c.fill(leader, 40)
+		c.idle(5 * time.Second)
+		snapshots := 0
+		c.disk(b).SetHook(func(op vfs.Op) error {
+			if op.Kind == vfs.OpRename && strings.Contains(op.Name, "snapshot") && !c.up[b].Serving() {
+				snapshots++
+				c.idle(2 * time.Second)
+			}
+			return nil
+		})
+		c.start(b)
+		for range 100 {
+			set := wire.Request{Op: wire.OpSetData, Path: "/", Version: -1, Data: make([]byte, 16<<10)}
+			c.result(c.propose(a, tree.AppendRequestCommand(nil, &tree.Caller{}, set.Append(nil))))
+			c.idle(50 * time.Millisecond)
+		}
+		if !c.up[b].Serving() || snapshots != 1 {
+			t.Errorf("serving %v after %d snapshots, want true after one", c.up[b].Serving(), snapshots)
+		}
+	})
+}
+
+func TestDiskUseReturnsAfterABurst(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, c *cluster) {
+		c.tune = func(cfg *Config) { cfg.SnapshotBytes = 256 << 10 }
+		c.startAll()
+		set := wire.Request{Op: wire.OpSetData, Path: "/", Version: -1, Data: make([]byte, 32<<10)}
+		for range 200 {
+			c.result(c.propose(1, tree.AppendRequestCommand(nil, &tree.Caller{}, set.Append(nil))))
+		}
+		c.idle(time.Second)
+		for id := range c.up {
+			if used := c.disk(id).Used(); used > 1<<20 {
+				t.Errorf("member %d keeps %d bytes of a burst of 6 MiB", id, used)
+			}
+		}
+	})
+}

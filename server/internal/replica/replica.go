@@ -1,0 +1,260 @@
+// Package replica keeps one member's copy of the tree in step with its
+// ensemble, on hashicorp/raft.
+//
+// A proposal waits in the outbox. The pump hands it to the leader, whose own
+// pump packs everything that waits into one log entry. Every member's machine
+// applies the entry, and the member that made the proposal answers it.
+package replica
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/store"
+	"github.com/paddock-zk/paddock/server/internal/tree"
+	"github.com/paddock-zk/paddock/server/internal/vfs"
+)
+
+const (
+	// raftTimeout is Raft's heartbeat, election and lease timeout.
+	raftTimeout = 500 * time.Millisecond
+	// tick paces session reports, expiry and the checks on health.
+	tick = 100 * time.Millisecond
+	// patience is how long a member keeps its clients without a leader, or
+	// with none of its proposals applied, before it sends them elsewhere.
+	patience = 4 * time.Second
+	// stallLimit is how long a leader's disk may take before it stands down.
+	stallLimit = time.Second
+)
+
+// ErrClosed is the cause of the end of a Replica that was closed.
+var ErrClosed = errors.New("server closed")
+
+// Config describes a member. FS and Dir suffice for a lone one.
+type Config struct {
+	FS          vfs.FS
+	Dir, LogDir string
+
+	ID               int
+	Members          []member.Member // the ensemble to form or join; empty for a lone member
+	FormWithMajority bool            // form without waiting for every voter
+	Peers            net.Listener    // the peer port, which the Replica closes
+	Dial             func(ctx context.Context, addr string) (net.Conn, error)
+	TLS              *tls.Config // nil leaves peer connections plain
+
+	SnapshotBytes int64         // log growth that starts a snapshot
+	SweepInterval time.Duration // between searches for empty containers and old TTL nodes
+	Logger        *slog.Logger
+	OnSync        func(time.Duration) // told how long each sync of the log took
+}
+
+// A Waiter hears the outcome of a proposal.
+type Waiter interface {
+	// Applied runs with the tree write-locked, before the next command, so it
+	// may answer reads that were queued behind the proposal. It must not block.
+	Applied(t *tree.Tree, res *tree.Result)
+}
+
+// A Listener is the member's clients, as a Replica sees them. No method may block.
+type Listener interface {
+	// Changed reports every command, whoever proposed it, before its Waiter
+	// runs. The tree is write-locked.
+	Changed(res *tree.Result)
+	// Flush follows each log entry, with the lock released.
+	Flush()
+	// Reset says that changes were skipped or that the ensemble is out of
+	// reach: every client must be dropped, and no pending Waiter will run.
+	// The tree is write-locked.
+	Reset()
+	// Active appends the sessions heard from since the last call.
+	Active(ids []int64) []int64
+}
+
+// A Replica is one member of an ensemble. It is safe for concurrent use.
+type Replica struct {
+	cfg   Config
+	log   *slog.Logger
+	store *store.Store
+	disk  *logStore
+	me    identity
+
+	ctx   context.Context
+	stop  context.CancelCauseFunc
+	tasks sync.WaitGroup
+	close func() error
+
+	// raft may be used once running is closed, which is after the member has
+	// joined an ensemble.
+	raft    *raft.Raft
+	running chan struct{}
+	rpcs    chan raft.RPC
+	poke    signal // a peer that has joined was heard from
+
+	machine  machine
+	listener Listener
+	outbox   outbox
+	inbox    inbox
+	links    links
+	office   office
+
+	work      signal                // the pump has something to send
+	committed signal                // an entry was applied
+	route     atomic.Pointer[route] // the way to the current leader
+	inbound   gate                  // held while Raft handles a peer's request
+	following atomic.Uint64         // the term of the leader's request that holds inbound
+	snapping  gate                  // held while a snapshot is taken or installed
+	changing  gate                  // held during a change of membership
+	elections atomic.Uint64         // leaders seen
+	ready     chan struct{}         // closed when first serving
+	readyOnce sync.Once
+}
+
+// New opens the member's data. The Replica does nothing until Start.
+func New(cfg Config) (*Replica, error) {
+	r, err := open(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.loadIdentity(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func open(cfg Config) (*Replica, error) {
+	cfg.setDefaults()
+	st, err := store.Open(cfg.FS, store.Options{Dir: cfg.Dir, LogDir: cfg.LogDir, SegmentSize: cfg.SnapshotBytes / 2, OnSync: cfg.OnSync})
+	if err != nil {
+		return nil, err
+	}
+	r := &Replica{
+		cfg: cfg, log: cfg.Logger, store: st,
+		running: make(chan struct{}), ready: make(chan struct{}), rpcs: make(chan raft.RPC),
+		poke: newSignal(), work: newSignal(), committed: newSignal(),
+		inbound: newGate(), snapping: newGate(), changing: newGate(),
+	}
+	r.ctx, r.stop = context.WithCancelCause(context.Background())
+	r.close = sync.OnceValue(r.shutDown)
+	r.disk = &logStore{Log: st.Log, r: r}
+	r.machine.init()
+	r.inbox.room = newSignal()
+	r.outbox.restart(cfg.ID)
+	r.setLeader(0)
+	return r, nil
+}
+
+func (c *Config) setDefaults() {
+	if len(c.Members) == 0 {
+		c.ID = 1
+	}
+	if c.LogDir == "" {
+		c.LogDir = c.Dir
+	}
+	if c.SnapshotBytes == 0 {
+		c.SnapshotBytes = 32 << 20
+	}
+	if c.SweepInterval == 0 {
+		c.SweepInterval = time.Minute
+	}
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+}
+
+func (r *Replica) standalone() bool { return len(r.cfg.Members) == 0 }
+
+// Start joins the ensemble in the background. Ready tells when that is done,
+// and Context whether it failed.
+func (r *Replica) Start(l Listener) {
+	r.listener = l
+	if r.cfg.Peers != nil {
+		r.tasks.Go(r.accept)
+	}
+	r.tasks.Go(func() {
+		founded, err := r.join()
+		if err == nil {
+			err = r.startRaft(founded)
+		}
+		if err != nil {
+			r.stop(err)
+			return
+		}
+		r.tasks.Go(r.pump)
+		r.tasks.Go(r.compact)
+		r.supervise()
+	})
+}
+
+// Ready is closed when the member first serves.
+func (r *Replica) Ready() <-chan struct{} { return r.ready }
+
+// Context ends when the member stops. Its cause is ErrClosed, or the fault
+// that the member cannot go on from, such as a failed sync.
+func (r *Replica) Context() context.Context { return r.ctx }
+
+// fail stops the member if err is not nil, and returns err. Nothing leaves a
+// stopped member, so what it could not store is never acknowledged.
+func (r *Replica) fail(err error) error {
+	if err != nil {
+		r.stop(fmt.Errorf("storage failed: %w", err))
+	}
+	return err
+}
+
+// Close hands over leadership if the member leads, stops it and waits for its
+// goroutines. It may be called twice.
+func (r *Replica) Close() error { return r.close() }
+
+func (r *Replica) shutDown() error {
+	if r.isRunning() && r.ctx.Err() == nil && r.leads() {
+		r.handOver()
+	}
+	r.stop(ErrClosed)
+	if r.cfg.Peers != nil {
+		r.cfg.Peers.Close()
+	}
+	r.tasks.Wait()
+	return r.store.Close()
+}
+
+func (r *Replica) isRunning() bool {
+	select {
+	case <-r.running:
+		return true
+	default:
+		return false
+	}
+}
+
+// RLock returns the tree for reading. No command is applied until RUnlock.
+func (r *Replica) RLock() *tree.Tree {
+	r.machine.mu.RLock()
+	return r.machine.tree
+}
+
+// RUnlock ends a read that RLock began.
+func (r *Replica) RUnlock() { r.machine.mu.RUnlock() }
+
+// Propose submits a command of package tree, which it copies. It never blocks,
+// and may be called with the tree locked. Commands are applied once each, in
+// the order of the calls, whatever happens to the leader meanwhile; only
+// Listener.Reset leaves an outcome unknown. The caller bounds how many wait.
+func (r *Replica) Propose(cmd []byte, w Waiter) {
+	r.outbox.add(cmd, w)
+	r.work.raise()
+}
+
+// Serving reports whether the member has caught up with a leader and is still
+// in touch with it. It changes only while the tree is write-locked, or when
+// the member stops.
+func (r *Replica) Serving() bool { return r.outbox.incarnation.Load() != 0 && r.ctx.Err() == nil }
