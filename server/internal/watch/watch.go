@@ -104,7 +104,14 @@ func (t *Table[T]) Clear(w *Watcher[T]) {
 	defer t.mu.Unlock()
 	for path := range w.paths {
 		t.remove(w, path, Any)
+		t.yield()
 	}
+}
+
+// yield lets others in during a long loop, so that one large watcher does not hold up events.
+func (t *Table[T]) yield() {
+	t.mu.Unlock()
+	defer t.mu.Lock()
 }
 
 func (t *Table[T]) remove(w *Watcher[T], path string, kinds Kind) bool {
@@ -176,6 +183,13 @@ func (t *Table[T]) Len() int {
 	return t.count
 }
 
+// Count returns the number of paths that w watches.
+func (t *Table[T]) Count(w *Watcher[T]) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(w.paths)
+}
+
 // Paths returns, in no order, the paths on which w has a watch of any of the kinds.
 func (t *Table[T]) Paths(w *Watcher[T], kinds Kind) []string {
 	t.mu.Lock()
@@ -185,6 +199,7 @@ func (t *Table[T]) Paths(w *Watcher[T], kinds Kind) []string {
 		if held&kinds != 0 {
 			paths = append(paths, path)
 		}
+		t.yield()
 	}
 	return paths
 }
