@@ -10,8 +10,11 @@ import (
 	"sync"
 )
 
-// ZooKeeperJar is where Debian installs ZooKeeper. Its manifest names its dependencies.
-const ZooKeeperJar = "/usr/share/java/zookeeper.jar"
+const zooKeeperJar = "/usr/share/java/zookeeper.jar"
+
+// ClassPath holds Debian's ZooKeeper and what its manifest leaves out: a
+// logger, and the part of Netty that TLS needs.
+const ClassPath = zooKeeperJar + ":/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar:/usr/share/java/netty-resolver.jar"
 
 // QuickJVM returns JVM flags that favour a quick start and a small heap.
 func QuickJVM() []string {
@@ -54,7 +57,7 @@ func (m *Member) commandLine() ([]string, error) {
 		bin, err := Binary()
 		return []string{bin, "serve", "--config", m.Config}, err
 	}
-	if _, err := os.Stat(ZooKeeperJar); err != nil {
+	if _, err := os.Stat(zooKeeperJar); err != nil {
 		return nil, fmt.Errorf("%w; run: apt-get install zookeeper", err)
 	}
 	flags := m.opts.JVM
@@ -72,6 +75,5 @@ func (m *Member) commandLine() ([]string, error) {
 	}
 	return append(argv,
 		"-Dzookeeper.jmx.log4j.disable=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"-cp", ZooKeeperJar+":/usr/share/java/slf4j-simple.jar",
-		"org.apache.zookeeper.server.quorum.QuorumPeerMain", m.Config), nil
+		"-cp", ClassPath, "org.apache.zookeeper.server.quorum.QuorumPeerMain", m.Config), nil
 }

@@ -29,7 +29,7 @@ func NewT(t testing.TB, opts Options) *Cluster {
 func StartT(t testing.TB, opts Options) *Cluster {
 	t.Helper()
 	c := NewT(t, opts)
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
 	defer cancel()
 	if err := c.Start(ctx); err != nil {
 		t.Fatal(err)

@@ -159,17 +159,25 @@ func (c *Conn) Recv(resp *wire.Response) error {
 	if err != nil {
 		return err
 	}
+	if err := Decode(frame, resp); err != nil {
+		return err
+	}
+	if resp.Xid != wire.XidEvent {
+		c.Session.LastZxid = max(c.Session.LastZxid, resp.Zxid)
+	}
+	return nil
+}
+
+// Decode reads a frame that a server sent to a Conn.
+func Decode(frame []byte, resp *wire.Response) error {
 	xid := wire.NewDecoder(frame).Int32()
 	op := wire.Op(int8(xid))
 	if xid == wire.XidPing {
 		op = wire.OpPing
 	}
-	if err := resp.Decode(frame, op); err != nil {
-		// Not wrapped, so that it cannot pass for the server's verdict.
+	if resp.Decode(frame, op) != nil {
+		// The cause is not wrapped, so that it cannot pass for the server's verdict.
 		return fmt.Errorf("malformed %s reply %x", op, frame[:min(len(frame), 256)])
-	}
-	if xid != wire.XidEvent {
-		c.Session.LastZxid = max(c.Session.LastZxid, resp.Zxid)
 	}
 	return nil
 }

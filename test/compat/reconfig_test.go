@@ -1,0 +1,67 @@
+package compat
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/test/internal/cluster"
+	"github.com/paddock-zk/paddock/test/internal/raw"
+)
+
+func TestReconfigWithZkCli(t *testing.T) {
+	opts := options(subject(), 3, keys{"reconfigEnabled": "true"})
+	opts.Observers = 1
+	c := cluster.StartT(t, opts)
+	// The shell's member leads, so that no change below takes the leader away.
+	leader, err := c.Leader(bounded(t))
+	must(t, err)
+	leaver, observer := c.Members[leader.ID%3], c.Members[3]
+	cli := zkCli(t, leader.Addr)
+	remove := fmt.Sprint("reconfig -remove ", leaver.ID)
+
+	version := cli.ask("config -w", `(?s)^`+regexp.QuoteMeta(observer.Line())+`$.*^version=(\w+)$`)
+	cli.ask(remove, "^Insufficient permission")
+	cli.say("addauth digest " + superCredential)
+	cli.ask(remove+" -v 7fffffff", "^version No is not valid")
+	cli.ask("reconfig -add server.9=nonsense", "^Arguments are not valid")
+	cli.ask("reconfig -remove 1,2,3", "^Arguments are not valid")
+
+	voter := strings.Replace(observer.Line(), "observer", "participant", 1)
+	promoted := cli.ask("reconfig -v "+version+" -add "+voter, `(?s)^`+regexp.QuoteMeta(voter)+`$.*^version=(\w+)$`)
+	if promoted == version {
+		t.Errorf("the version is still %s", version)
+	}
+	eventually(t, "the observer votes", func() bool { return observer.Mode(t.Context()) == "follower" })
+	left := cli.ask(remove, `(?s)^Committed new configuration:$(.*)^version=\w+$`)
+	if strings.Count(left, "server.") != 3 || strings.Contains(left, leaver.Line()) {
+		t.Fatalf("members after removing %d:%s", leaver.ID, left)
+	}
+	cli.read = 0
+	cli.expect("type:NodeDataChanged path:/zookeeper/config$")
+
+	// Two of the first three voters die. Only the new set still has a majority.
+	leaver.Kill()
+	leader.Kill()
+	next, err := c.Leader(bounded(t))
+	must(t, err)
+	conn := dial(t, next.Addr)
+	do(t, conn, raw.Create("/after", nil, wire.ModePersistent))
+
+	// A whole list in place of a change.
+	must(t, leader.Start())
+	must(t, leader.Ready(bounded(t)))
+	var whole []string
+	for line := range strings.FieldsSeq(left) {
+		if strings.HasPrefix(line, fmt.Sprintf("server.%d=", leader.ID)) {
+			line = strings.Replace(line, "participant", "observer", 1)
+		}
+		whole = append(whole, line)
+	}
+	cli = zkCli(t, next.Addr)
+	cli.say("addauth digest " + superCredential)
+	cli.ask("reconfig -members "+strings.Join(whole, ","), fmt.Sprintf(`^server\.%d=\S+:observer;`, leader.ID))
+	eventually(t, "the old leader observes", func() bool { return leader.Mode(t.Context()) == "observer" })
+}
