@@ -10,10 +10,13 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
+const maxSegmentSize = 16 << 20
+
 // Options configure a Log.
 type Options struct {
 	// SegmentSize is the size at which the log moves on to a new file, and so the
-	// step in which compaction frees space. The default is 16 MiB.
+	// step in which compaction frees space. The default is 16 MiB, and so is the
+	// limit, since Open reads a segment whole.
 	SegmentSize int64
 	// CacheSize bounds the bytes of synced entries kept in memory. The default is 4 MiB.
 	CacheSize int
@@ -27,7 +30,7 @@ type Options struct {
 // It drops a torn tail and syncs the rest, and fails with ErrDamaged if anything
 // that was once synced is unreadable or missing.
 func Open(fs vfs.FS, dir string, opts Options) (*Log, error) {
-	opts.SegmentSize = cmp.Or(opts.SegmentSize, 16<<20)
+	opts.SegmentSize = min(cmp.Or(opts.SegmentSize, maxSegmentSize), maxSegmentSize)
 	opts.CacheSize = cmp.Or(opts.CacheSize, 4<<20)
 	l := &Log{fs: fs, dir: dir, opts: opts}
 	l.idle.L = &l.mu
