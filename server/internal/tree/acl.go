@@ -29,10 +29,15 @@ type Caller struct {
 // Allows may be called at any time, with no lock on the tree.
 type ACL struct {
 	entries []wire.ACL
-	encoded string    // as on the wire
-	anyone  wire.Perm // granted to everyone
+	encoded string // as on the wire
 	digest  uint64
 	nodes   int // that have it; the only field that changes
+
+	// The entries again, by whom they name, so that a long list costs no more
+	// to check than a short one.
+	anyone     wire.Perm
+	identities map[wire.Identity]wire.Perm
+	networks   map[netip.Prefix]wire.Perm
 }
 
 // internACL returns the shared list equal to entries, or a new one that keeps entries.
@@ -41,11 +46,19 @@ func (t *Tree) internACL(entries []wire.ACL) *ACL {
 	if a := t.acls[string(encoded)]; a != nil {
 		return a
 	}
-	a := &ACL{entries: entries, encoded: string(encoded)}
+	a := &ACL{
+		entries: entries, encoded: string(encoded),
+		identities: map[wire.Identity]wire.Perm{}, networks: map[netip.Prefix]wire.Perm{},
+	}
 	a.digest = hashText(a.encoded)
 	for _, e := range entries {
-		if e.Scheme == "world" && e.ID == "anyone" {
+		switch {
+		case e.Scheme == "world" && e.ID == "anyone":
 			a.anyone |= e.Perms
+		case e.Scheme != "ip":
+			a.identities[wire.Identity{Scheme: e.Scheme, ID: e.ID}] |= e.Perms
+		case parseNetwork(e.ID).IsValid():
+			a.networks[parseNetwork(e.ID).Masked()] |= e.Perms
 		}
 	}
 	return a
@@ -66,23 +79,22 @@ func (a *ACL) Allows(c *Caller, perm wire.Perm) bool {
 	if c.Super || a.anyone&perm != 0 {
 		return true
 	}
-	for _, e := range a.entries {
-		if e.Perms&perm != 0 && slices.ContainsFunc(c.Identities, func(id wire.Identity) bool { return matches(e, id) }) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(c.Identities, func(id wire.Identity) bool { return a.granted(id)&perm != 0 })
 }
 
-func matches(e wire.ACL, id wire.Identity) bool {
-	if e.Scheme != id.Scheme {
-		return false
+// granted returns the permissions of the entries that match id.
+func (a *ACL) granted(id wire.Identity) wire.Perm {
+	if id.Scheme != "ip" || len(a.networks) == 0 {
+		return a.identities[id]
 	}
-	if e.Scheme != "ip" {
-		return e.ID == id.ID
+	var perms wire.Perm
+	addr, _ := netip.ParseAddr(id.ID) // an invalid address is in no network
+	addr = addr.Unmap()
+	for bits := range addr.BitLen() + 1 {
+		network, _ := addr.Prefix(bits)
+		perms |= a.networks[network]
 	}
-	addr, err := netip.ParseAddr(id.ID)
-	return err == nil && parseNetwork(e.ID).Contains(addr.Unmap().WithZone(""))
+	return perms
 }
 
 // parseNetwork reads the id of an ip entry. The result is invalid if the id is.
