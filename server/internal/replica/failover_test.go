@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -100,13 +101,14 @@ func stall(disk *vfs.Mem) (release func()) {
 		}
 		return nil
 	})
-	return func() { close(released) }
+	return sync.OnceFunc(func() { close(released) })
 }
 
 func TestLeaderWithAHungDiskIsReplaced(t *testing.T) {
 	running(t, 3, func(t *testing.T, c *cluster) {
 		leader, a, _ := c.roles()
 		release := stall(c.disk(leader))
+		defer release()
 		start := time.Now()
 		c.create(a, "/a")
 		if took := time.Since(start); took < stallLimit/2 || took > 2*time.Second {

@@ -91,3 +91,9 @@ func (r *Replica) digestAt(ctx context.Context, index uint64) *uint64 {
 	}
 	return nil
 }
+
+// DiskUse returns the bytes in the member's snapshot and in its log.
+func (r *Replica) DiskUse() (snapshot, log int64) {
+	newest, _ := r.newestSnapshot() // compact reports a failure
+	return newest.Size, r.disk.BytesAfter(0)
+}

@@ -44,12 +44,10 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 	for _, e := range entries {
 		overlap = overlap && e.Type != raft.LogConfiguration
 	}
-	return s.timed(func() error {
-		if overlap {
-			return s.Append(entries)
-		}
-		return s.Log.StoreLogs(entries)
-	})
+	if overlap {
+		return s.r.fail(s.Append(entries)) // which only queues them
+	}
+	return s.timed(func() error { return s.Log.StoreLogs(entries) })
 }
 
 // flush returns once the log is durable up to index.
