@@ -69,6 +69,7 @@ type Front struct {
 	running sync.WaitGroup
 
 	requests, requestBytes atomic.Int64 // in flight on all connections
+	input                  atomic.Int64 // buffers beyond batchInput
 	unsent                 atomic.Int64 // on paused connections
 
 	// Only the apply goroutine uses these.

@@ -12,6 +12,10 @@ const (
 	// maxHandshake is the largest first frame. A real one has 45 bytes.
 	maxHandshake = 1 << 10
 
+	// maxTotalInput bounds the buffers of all large frames that are arriving. The
+	// connection that would pass it is dropped.
+	maxTotalInput = 512 << 20
+
 	// A connection is not read while it has this much in flight.
 	maxRequests     = 1024
 	maxRequestBytes = 4 << 20
@@ -21,7 +25,7 @@ const (
 
 	// A connection with more than pauseUnsent bytes unsent is not read. What it
 	// has asked for already, and its events, can add to them: it is dropped above
-	// maxUnsent, or when all paused connections together pass maxTotalUnsent.
+	// maxUnsent, or if they grow while all paused connections hold over maxTotalUnsent.
 	pauseUnsent    = 256 << 10
 	maxUnsent      = 64 << 20
 	maxTotalUnsent = 512 << 20

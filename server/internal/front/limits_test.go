@@ -101,10 +101,10 @@ func TestAClientThatDoesNotReadIsPausedAndLosesNothing(t *testing.T) {
 func TestAClientThatFallsTooFarBehindItsEventsIsDropped(t *testing.T) {
 	for others, want := range map[int64]int{0: maxUnsent, maxTotalUnsent: pauseUnsent} {
 		lone(t, Config{}, func(t *testing.T, n *node) {
-			n.unsent.Add(others)
-			defer n.unsent.Add(-others)
 			deaf, c, path := n.connect(), n.connect(), "/"+megabyte[:500_000]
 			c.do(create(path))
+			n.unsent.Add(others)
+			defer n.unsent.Add(-others)
 			deaf.do(typed(wire.OpAddWatch, "/", wire.AddWatchRecursive))
 			sent := 0
 			for ; n.Stats().Dropped == 0 && sent < 2*maxUnsent; sent += len(path) {
@@ -116,6 +116,22 @@ func TestAClientThatFallsTooFarBehindItsEventsIsDropped(t *testing.T) {
 			must(io.Copy(io.Discard, deaf))
 		})
 	}
+}
+
+func TestWithoutMemoryToSpareOnlyLargeRequestsAndRepliesSuffer(t *testing.T) {
+	lone(t, Config{}, func(t *testing.T, n *node) {
+		small, writer, reader := n.connect(), n.connect(), n.connect()
+		small.do(create("/a"), create("/large"), set("/large", megabyte))
+		n.input.Add(maxTotalInput)
+		defer n.input.Add(-maxTotalInput)
+		n.unsent.Add(maxTotalUnsent)
+		defer n.unsent.Add(-maxTotalUnsent)
+		go writer.Write(writer.encode(set("/a", megabyte)))
+		writer.expectClose()
+		reader.send(get("/large"))
+		reader.expectClose()
+		small.do(barrier, set("/a", megabyte[:60_000]), get("/a"))
+	})
 }
 
 func TestWatchesPastTheLimitAreRefusedAloud(t *testing.T) {

@@ -38,24 +38,23 @@ func (c *conn) unsent() int {
 	return c.writing + len(c.out.b)
 }
 
-// charge brings the total of unsent bytes up to date, and returns c's part in
-// it, which is zero unless c is paused. c.mu is held.
-func (c *conn) charge() int {
+// charge brings the total of unsent bytes up to date. Only paused connections
+// count, and one that adds to a total over the limit is dropped. c.mu is held.
+func (c *conn) charge() {
 	n := c.unsent()
 	if n <= pauseUnsent || c.closed {
 		n = 0
 	}
-	if n != c.charged {
-		c.front.unsent.Add(int64(n - c.charged))
-		c.charged = n
+	more := int64(n - c.charged)
+	if c.charged = n; more != 0 && c.front.unsent.Add(more) > maxTotalUnsent && more > 0 {
+		c.dropLocked(errBacklog)
 	}
-	return n
 }
 
 // canSend reports whether output that cannot wait may be added, and drops the
 // connection if not. c.mu is held.
 func (c *conn) canSend() bool {
-	if n := c.charge(); n > maxUnsent || n > 0 && c.front.unsent.Load() > maxTotalUnsent {
+	if c.charge(); c.unsent() > maxUnsent {
 		c.dropLocked(errBacklog)
 	}
 	return !c.closed

@@ -3,6 +3,7 @@ package front
 import (
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -18,6 +19,8 @@ const (
 	idleInput  = 512
 	batchInput = 64 << 10
 )
+
+var errInput = errors.New("too many large requests are arriving at once")
 
 // A socket is the network side of a conn.
 type socket struct {
@@ -42,6 +45,7 @@ func (f *Front) accept(nc net.Conn) {
 	}
 	go func() {
 		defer c.release()
+		defer c.resizeInput(0)
 		if c.greet() && c.readRequests() {
 			c.sayGoodbye()
 		}
@@ -54,7 +58,7 @@ func (c *conn) greet() bool {
 	defer timer.Stop()
 	s := c.socket
 	for s.end < 4 {
-		if s.fill() != nil {
+		if !c.fill() {
 			return false
 		}
 	}
@@ -76,7 +80,7 @@ func (c *conn) greet() bool {
 			var req wire.ConnectRequest
 			return req.Decode(frame) == nil && c.handshake(&req)
 		}
-		if err != nil || s.fill() != nil {
+		if err != nil || !c.fill() {
 			return false
 		}
 	}
@@ -99,8 +103,8 @@ func (c *conn) readRequests() bool {
 			}
 		default:
 			c.flushOwn()
-			s.shrink(c.request.Op == wire.OpPing)
-			if s.fill() != nil {
+			c.shrinkInput()
+			if !c.fill() {
 				return false
 			}
 			arrived = c.front.now()
@@ -138,29 +142,41 @@ func (s *socket) next(limit int) ([]byte, error) {
 	return rest[4 : 4+size], nil
 }
 
-// fill waits for more input. A length that a client only claims takes no memory.
-func (s *socket) fill() error {
-	rest := s.in[s.start:s.end]
-	if len(rest) == len(s.in) || s.end == len(s.in) && len(s.in) < batchInput {
-		s.in = make([]byte, 2*len(s.in))
-	} else if s.start == 0 {
-		return s.read()
+// fill waits for more input, and reports whether any came. A length that a
+// client only claims takes no memory.
+func (c *conn) fill() bool {
+	s := c.socket
+	switch rest := s.in[s.start:s.end]; {
+	case s.end == len(s.in) && len(s.in) < batchInput:
+		c.resizeInput(2 * len(s.in))
+	case len(rest) == len(s.in):
+		if !c.resizeInput(min(4*len(s.in), 4+c.front.cfg.MaxFrame)) {
+			c.drop(errInput)
+			return false
+		}
+	case s.start > 0:
+		s.start, s.end = 0, copy(s.in, rest)
 	}
-	s.start, s.end = 0, copy(s.in, rest)
-	return s.read()
-}
-
-func (s *socket) read() error {
 	n, err := s.Read(s.in[s.end:])
-	if s.end += n; n > 0 {
-		return nil // the error, if any, will come again
-	}
-	return err
+	s.end += n
+	return n > 0 || err == nil // an error that comes with bytes will come again
 }
 
-// shrink gives up an empty buffer once the client is idle or its large frames are over.
-func (s *socket) shrink(idle bool) {
-	if s.start == s.end && len(s.in) > idleInput && (idle || len(s.in) > batchInput && s.end < batchInput/8) {
-		s.in, s.start, s.end = make([]byte, idleInput), 0, 0
+// shrinkInput gives up an empty buffer when the client idles. A large one also
+// goes when the large frames are over, or when others may need the room.
+func (c *conn) shrinkInput() {
+	s := c.socket
+	spare := len(s.in) > batchInput && (s.end < batchInput/8 || c.front.input.Load() > maxTotalInput/4)
+	if s.start == s.end && len(s.in) > idleInput && (spare || c.request.Op == wire.OpPing) {
+		c.resizeInput(idleInput)
 	}
+}
+
+// resizeInput moves the unconsumed input to a new buffer, and reports whether
+// all large buffers together are within their limit.
+func (c *conn) resizeInput(size int) bool {
+	s, in := c.socket, make([]byte, size)
+	more := max(size, batchInput) - max(len(s.in), batchInput)
+	s.in, s.start, s.end = in, 0, copy(in, s.in[s.start:s.end])
+	return c.front.input.Add(int64(more)) <= maxTotalInput
 }
