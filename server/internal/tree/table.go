@@ -9,8 +9,9 @@ import (
 type ref uint32
 
 // pageSize weighs the copy that a write makes after a freeze against the
-// pointers that the freeze itself copies.
-const pageSize = 128
+// pointers that the freeze itself copies. A page of nodes is then 32 KiB, which
+// the allocator does not round up.
+const pageSize = 256
 
 type page[T any] [pageSize]T
 
