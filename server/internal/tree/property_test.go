@@ -185,7 +185,7 @@ func forSeeds(t *testing.T, n uint64, f func(*testing.T, *workload)) {
 
 func describe(r *Result) string {
 	var b strings.Builder
-	fmt.Fprint(&b, r.Zxid, r.Session, r.Generation, r.Outcome, r.Err, r.Reply)
+	fmt.Fprintf(&b, "%d %d %d %d %v %x", r.Zxid, r.Session, r.Generation, r.Outcome, r.Err, r.Reply)
 	for _, e := range r.Events {
 		fmt.Fprint(&b, e.Event, e.ACL.entries)
 	}

@@ -110,12 +110,12 @@ func (t *Tree) ConfigVersion() int64 { return t.nodes.at(t.find(ConfigPath)).mzx
 
 // NextEpoch makes an imported or restored tree fit to start a new ensemble. It
 // ends every session, empties the config node, and moves zxids, and with them
-// session ids, to an epoch (a zxid's upper half) of at least atLeast and well
-// above the present one, since the old ensemble may have run on after the copy.
+// session ids, to a later epoch (a zxid's upper half) of at least atLeast. The
+// old ensemble may have run on after the copy, and one copy may be restored
+// twice, so atLeast should come from a clock.
 func (t *Tree) NextEpoch(atLeast int64) {
-	const margin = 256
 	t.begin(0)
-	t.zxid = max(t.zxid>>32+margin, atLeast) << 32
+	t.zxid = max(t.zxid>>32+1, atLeast) << 32
 	for _, s := range slices.Collect(t.Sessions()) {
 		t.endSession(s.ID)
 	}

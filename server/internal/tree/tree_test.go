@@ -173,7 +173,7 @@ func TestReadsDoNotAllocate(t *testing.T) {
 	for _, op := range []wire.Op{wire.OpExists, wire.OpGetData, wire.OpGetACL, wire.OpGetChildren2, wire.OpGetAllChildrenNumber, wire.OpMultiRead} {
 		for _, path := range []string{"/a", "/missing"} {
 			req := wire.Request{Op: op, Path: path, Ops: []wire.Request{{Op: wire.OpGetData, Path: path}}}
-			if n := testing.AllocsPerRun(10, func() { tree.AppendReadReply(buf, c, &req) }); n != 0 {
+			if n := testing.AllocsPerRun(10, func() { buf, _ = tree.AppendReadReply(buf[:0], c, &req) }); n != 0 {
 				t.Errorf("%v %s allocates %v times", op, path, n)
 			}
 		}
