@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
@@ -209,9 +210,26 @@ func TestDiskUseReturnsAfterABurst(t *testing.T) {
 		}
 		c.idle(time.Second)
 		for id := range c.up {
-			if used := c.disk(id).Used(); used > 1<<20 {
+			// A follower that lagged has up to 32 entries, or a MiB, in one segment.
+			if used := c.disk(id).Used(); used > 2<<20 {
 				t.Errorf("member %d keeps %d bytes of a burst of 6 MiB", id, used)
 			}
 		}
+	})
+}
+
+// FuzzForwardedParcels checks that nothing a peer forwards stops a member or
+// makes members differ.
+func FuzzForwardedParcels(f *testing.F) {
+	commands := wire.AppendBuffer(nil, createCommand("/a", wire.ModePersistent, 1))
+	f.Add((&parcel{kind: parcelBegin, member: 2, stamp: 7}).append(nil))
+	f.Add((&parcel{kind: parcelProposals, member: 1, stamp: 3, commands: commands}).append(nil))
+	f.Add((&parcel{kind: parcelOffice, stamp: 2, commands: commands}).append(nil))
+	f.Fuzz(func(t *testing.T, parcels []byte) {
+		running(t, 2, func(t *testing.T, c *cluster) {
+			_, _ = c.up[c.leader()].answer(nil, &peer.Message{Kind: peer.Forward, Data: parcels}) // it may be refused
+			c.idle(tick)
+			c.converge()
+		})
 	})
 }
