@@ -141,7 +141,7 @@ func (f *Front) notify(zxid int64, e *tree.Event) {
 	f.watchers = f.watches.Fire(f.watchers[:0], e.Path, firedKinds[e.Type])
 	for _, c := range f.watchers {
 		c.mu.Lock()
-		if e.ACL.Allows(c.caller, wire.PermRead) && !(c.finished && len(c.queue) == 0) && c.canSend() {
+		if e.ACL.Allows(c.caller, wire.PermRead) && (!c.finished || len(c.queue) > 0) && c.canSend() {
 			c.event(zxid, e.Event)
 			f.flushLater(c)
 		}

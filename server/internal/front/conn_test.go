@@ -119,7 +119,7 @@ func TestPipelinedRequestsSeeExactlyWhatWasSentBefore(t *testing.T) {
 				reqs, want = append(reqs, get("/a")), append(want, "getData "+value)
 			}
 		}
-		go c.Write(c.encode(reqs...))
+		c.pour(c.encode(reqs...))
 		for _, w := range want {
 			c.expect(w)
 		}
@@ -221,7 +221,7 @@ func FuzzConnection(f *testing.F) {
 			if greet {
 				c.open()
 			}
-			go c.Write(stream)
+			c.pour(stream)
 			synctest.Wait()
 			n.connect().do(barrier)
 		})

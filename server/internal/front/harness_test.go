@@ -171,6 +171,9 @@ func (c *client) encode(reqs ...wire.Request) (frames []byte) {
 
 func (c *client) send(reqs ...wire.Request) { must(c.Write(c.encode(reqs...))) }
 
+// pour writes in the background, for as long as the server reads.
+func (c *client) pour(stream []byte) { go func() { _, _ = c.Write(stream) }() }
+
 // recv returns the next frame, and checks that zxids never fall.
 func (c *client) recv() (resp wire.Response) {
 	c.t.Helper()
