@@ -40,6 +40,9 @@ func Start(cfg Config) (_ *Server, err error) {
 	if cfg, err = cfg.resolve(); err != nil {
 		return nil, err
 	}
+	if err := cfg.checkNotZooKeeper(); err != nil {
+		return nil, err
+	}
 	s := &Server{cfg: cfg}
 	s.close = sync.OnceValue(s.shutDown)
 	defer func() {
