@@ -74,7 +74,7 @@ type Config struct {
 	MaxSessionTimeout      time.Duration // default 20 ticks
 	ContainerCheckInterval time.Duration // between sweeps for container and TTL nodes; default 1 min
 	DisableTTL             bool          // refuse to create TTL nodes
-	FourLetterWords        []string      // the words allowed, or "*"; nil means ruok, srvr and mntr
+	FourLetterWords        []string      // the words allowed besides srvr, or "*"; nil means ruok and mntr
 
 	MaxFrame            int   // bytes in one request; default 1 MiB - 1
 	MaxConnections      int   // client connections in all; default 65,536

@@ -188,7 +188,7 @@ func (c *Config) loadLimits(f *zoocfg.File) {
 	c.MaxSessionTimeout = f.Millis("maxSessionTimeout")
 	c.ContainerCheckInterval = f.Millis("znode.container.checkIntervalMs")
 	c.DisableTTL = !f.Bool("extendedTypesEnabled", false)
-	c.FourLetterWords = append(f.List("4lw.commands.whitelist"), "srvr") // zkServer.sh status needs it
+	c.FourLetterWords = append(f.List("4lw.commands.whitelist"), "srvr") // always allowed, and nil would allow more
 	c.MaxConnections = f.Int("maxCnxns", 0, 0)
 	c.MaxConnectionsPerIP = f.Int("maxClientCnxns", 60, 0)
 	c.SnapshotBytes = int64(f.Int("snapSizeLimitInKb", 0, 0)) << 10

@@ -130,9 +130,9 @@ func (f *File) Text(key string) string {
 	return ""
 }
 
-// List returns the items of a comma-separated value.
+// List returns the items of a comma-separated value, or nil.
 func (f *File) List(key string) []string {
-	return strings.Fields(strings.ReplaceAll(f.Text(key), ",", " "))
+	return slices.Collect(strings.FieldsSeq(strings.ReplaceAll(f.Text(key), ",", " ")))
 }
 
 // Choice returns a key's value in lower case, which must be one of the
