@@ -1,0 +1,173 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/paddock-zk/paddock/client"
+)
+
+// A Presence is an ephemeral node that is made again, with its latest data,
+// whenever it is deleted or its session is lost. While another session has the
+// name, it waits for that node to go. It promises no exclusion: see [Claim].
+type Presence struct {
+	client *client.Client
+	path   string
+	stop   context.CancelFunc
+	wake   chan struct{}
+	done   chan struct{} // closed when the node has been withdrawn
+
+	mu      sync.Mutex
+	data    []byte
+	wanted  int           // counts the values of data
+	stored  int           // the latest value that reached the node
+	changed chan struct{} // closed and replaced when stored changes
+	err     error         // why the presence ended; set before done is closed
+}
+
+// Announce starts a presence at path, and returns once its node exists. Missing
+// parents are made as containers. Ctx bounds only that wait; if it ends, the
+// presence is withdrawn. A persistent node at path gives [client.ErrNodeExists].
+func Announce(ctx context.Context, c *client.Client, path string, data []byte) (*Presence, error) {
+	life, stop := context.WithCancel(context.Background())
+	p := &Presence{
+		client: c, path: path, stop: stop, data: slices.Clone(data), wanted: 1,
+		wake: make(chan struct{}, 1), done: make(chan struct{}), changed: make(chan struct{}),
+	}
+	if !c.Go(func(closing context.Context) { p.run(life, closing) }) {
+		stop()
+		return nil, &client.Error{Op: "announce", Path: path, Err: client.ErrClosed}
+	}
+	if err := p.await(ctx, 1); err != nil {
+		stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Set changes the node's data, and waits until that is stored. If ctx ends
+// first, it is stored later. Data that the server refuses ends the presence.
+func (p *Presence) Set(ctx context.Context, data []byte) error {
+	p.mu.Lock()
+	p.data = slices.Clone(data)
+	p.wanted++
+	wanted := p.wanted
+	p.mu.Unlock()
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+	return p.await(ctx, wanted)
+}
+
+// Withdraw deletes the node for good, and waits until it or its session is gone.
+// If ctx ends first, that goes on in the background. It may be called again.
+func (p *Presence) Withdraw(ctx context.Context) error {
+	p.stop()
+	select {
+	case <-p.done:
+		return nil
+	case <-ctx.Done():
+		return &client.Error{Op: "withdraw", Path: p.path, Err: ctx.Err()}
+	}
+}
+
+// Path returns the path of the node.
+func (p *Presence) Path() string { return p.path }
+
+// Done is closed when the presence has ended: by Withdraw, because the client
+// was closed, or because the server refused the node.
+func (p *Presence) Done() <-chan struct{} { return p.done }
+
+// Err returns why the presence has ended, or nil. After Withdraw it matches [ErrReleased].
+func (p *Presence) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
+}
+
+func (p *Presence) await(ctx context.Context, wanted int) error {
+	for {
+		p.mu.Lock()
+		stored, changed := p.stored, p.changed
+		p.mu.Unlock()
+		if stored >= wanted {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-p.done:
+			return p.Err()
+		case <-ctx.Done():
+			return &client.Error{Op: "announce", Path: p.path, Err: ctx.Err()}
+		}
+	}
+}
+
+func (p *Presence) run(life, closing context.Context) {
+	var last *client.Session
+	err := p.client.Run(life, func(s *client.Session) error {
+		for last = s; ; {
+			// Each round starts with a read, which settles what the round before left open.
+			err := p.restore(life, s)
+			if err != nil && !errors.Is(err, client.ErrUnknownOutcome) {
+				return err
+			}
+		}
+	})
+	if life.Err() != nil {
+		err = ErrReleased
+	}
+	for last != nil {
+		// The name is not unique, so look at its owner before each try.
+		stat, exists, _ := last.Exists(closing, p.path)
+		if !exists || stat.EphemeralOwner != last.ID() ||
+			!errors.Is(last.Delete(closing, p.path, client.AnyVersion), client.ErrUnknownOutcome) {
+			break
+		}
+	}
+	p.mu.Lock()
+	p.err = &client.Error{Op: "announce", Path: p.path, Err: err}
+	p.mu.Unlock()
+	close(p.done)
+}
+
+// restore takes one step towards the wanted state, or else waits for a change.
+func (p *Presence) restore(ctx context.Context, s *client.Session) error {
+	stat, exists, w, err := s.ExistsW(ctx, p.path)
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	p.mu.Lock()
+	data, wanted, stored := p.data, p.wanted, p.stored
+	p.mu.Unlock()
+
+	switch {
+	case !exists:
+		_, err = s.Create(ctx, p.path, data, client.Ephemeral, client.ContainerParents)
+	case stat.EphemeralOwner == 0:
+		return client.ErrNodeExists
+	case stat.EphemeralOwner == s.ID() && stored < wanted:
+		_, err = s.Set(ctx, p.path, data, stat.Version)
+	default:
+		select {
+		case <-w.Done():
+		case <-p.wake:
+		case <-ctx.Done():
+		}
+		return nil
+	}
+	if err == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.stored = wanted
+		close(p.changed)
+		p.changed = make(chan struct{})
+	} else if errors.Is(err, client.ErrNodeExists) || errors.Is(err, client.ErrNoNode) || errors.Is(err, client.ErrBadVersion) {
+		return nil // someone came between the read and the write
+	}
+	return err
+}
