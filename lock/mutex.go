@@ -51,7 +51,8 @@ var processName = sync.OnceValue(func() []byte {
 })
 
 // A Mutex is an exclusive lock, granted first come, first served. It may be
-// shared by goroutines, which then exclude each other, and it is not re-entrant.
+// shared by goroutines, which then exclude each other, and it is not re-entrant
+// except through [Mutex.Reenter].
 //
 // A hold survives a disconnect that is shorter than the session's lease. After a
 // longer one its context ends, and the lock passes on when the session expires.
@@ -82,4 +83,18 @@ func (m *Mutex) Do(ctx context.Context, f func(ctx context.Context, h *Hold) err
 		return err
 	}
 	return h.Do(ctx, f)
+}
+
+// Reenter is Do for code that may run with the lock already held. If ctx comes
+// from a hold on this lock, by Do or by Hold.Context, it calls f with that hold
+// and leaves it held. Goroutines that share such a context do not exclude each other.
+func (m *Mutex) Reenter(ctx context.Context, f func(ctx context.Context, h *Hold) error) error {
+	h := m.line.HoldIn(ctx)
+	if h == nil {
+		return m.Do(ctx, f)
+	}
+	if lost := context.Cause(h.Context()); lost != nil {
+		return &client.Error{Op: "reenter", Path: m.line.Path, Err: lost}
+	}
+	return f(ctx, h)
 }

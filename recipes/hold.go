@@ -61,6 +61,7 @@ func (h *Hold) start(ctx context.Context) (err error) {
 	if h.ctx, h.cancel, err = h.session.Lease(ctx); err != nil {
 		return err
 	}
+	h.ctx = h.within(h.ctx)
 	h.unkeep, h.revoked = h.session.Keep(), make(chan struct{})
 	h.timer = time.AfterFunc(watchDelay, func() {
 		h.session.Client().Go(func(context.Context) { h.watch() })
@@ -204,7 +205,7 @@ func (h *Hold) vanished(ctx context.Context) (bool, error) {
 // after f has returned or panicked. If the hold was lost meanwhile, the error
 // matches the cause as well as f's error.
 func (h *Hold) Do(ctx context.Context, f func(context.Context, *Hold) error) (err error) {
-	work, cancel := context.WithCancelCause(ctx)
+	work, cancel := context.WithCancelCause(h.within(ctx))
 	stop := context.AfterFunc(h.ctx, func() { cancel(context.Cause(h.ctx)) })
 	defer func() {
 		stop()

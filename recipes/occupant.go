@@ -1,0 +1,59 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+
+	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+// An Occupant is a place in a line, with its node.
+type Occupant struct {
+	Place
+	Path string
+	Data []byte
+	Stat client.Stat
+}
+
+// Occupants reads every node in line, first to last. It sees all that was
+// committed before the call.
+func (l Line) Occupants(ctx context.Context) ([]Occupant, error) {
+	if err := l.Client.Sync(ctx); err != nil {
+		return nil, err
+	}
+	places, err := l.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reads := make([]client.Op, len(places))
+	for i, p := range places {
+		reads[i] = client.GetOp(wire.JoinPath(l.Path, p.Name))
+	}
+	var occupants []Occupant
+	for i, r := range l.Client.Batch(ctx, reads...) {
+		if r.Err == nil {
+			occupants = append(occupants, Occupant{places[i], reads[i].Path(), r.Data, r.Stat})
+		} else if ignoreMissing(r.Err) != nil {
+			return nil, r.Err
+		}
+	}
+	return occupants, nil
+}
+
+// ErrLatchData means that a node marked with [LatchMarker] was to be changed.
+// The Curator LeaderLatch behind it would lose its watch, and never lead.
+var ErrLatchData = errors.New("the data of a LeaderLatch node must not change")
+
+// SetData replaces the data of a node in a line, whatever replies are lost.
+func SetData(ctx context.Context, n *client.Nodes, path string, data []byte) error {
+	if (Place{Name: path}).Has(LatchMarker) {
+		return &client.Error{Op: "setData", Path: path, Err: ErrLatchData}
+	}
+	for {
+		_, err := n.Set(ctx, path, data, client.AnyVersion)
+		if !errors.Is(err, client.ErrUnknownOutcome) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
