@@ -172,7 +172,7 @@ func TestBadZooCfgNamesTheKey(t *testing.T) {
 		serverLines + "dataDir=absent":        "myid: open",
 		serverLines + "sslQuorum=true":        "add the line secretFile=",
 		"java.security.auth.login.config=no":  "java.security.auth.login.config: open no",
-		"kerberos.removeRealmFromPrincipal=1": "Kerberos is not supported",
+		"kerberos.removeRealmFromPrincipal=1": "there is no Kerberos",
 		"authProvider.1=com.example.LDAP":     "authProvider.1:",
 		"zookeeper.ssl.crl=true":              "ssl.crl:",
 		"weight.1=2":                          "weight.1:",

@@ -17,7 +17,7 @@ func refuse(keys, harmless, reason string) refusal {
 	return refusal{regexp.MustCompile(`^(` + keys + `)$`), regexp.MustCompile(`^(|` + harmless + `)$`), reason}
 }
 
-const noKerberos = "Kerberos is not supported: use SASL DIGEST-MD5 or TLS client certificates"
+const noKerberos = "there is no Kerberos: use SASL DIGEST-MD5 or TLS client certificates"
 
 var refusals = []refusal{
 	refuse(`kerberos\..*|java\.security\.krb5\..*|quorum\.auth\.kerberos\..*`, `false`, noKerberos),
