@@ -40,7 +40,7 @@ func compare(ctx context.Context, subject, reference []string, root string, seed
 		err = c.step(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("seed %d: %w\nthe last steps:\n%s", seed, err, strings.Join(c.history[max(0, len(c.history)-8):], "\n"))
+		return fmt.Errorf("seed %d: %w\nthe last steps:\n%s", seed, err, strings.Join(c.history[max(0, len(c.history)-4):], "\n"))
 	}
 	return nil
 }
@@ -81,7 +81,7 @@ func (c *comparison) step(ctx context.Context) error {
 }
 
 func (c *comparison) send(ctx context.Context, client int, reqs ...wire.Request) error {
-	avoidDifferences(reqs, c.modes[client], func(path string) bool {
+	reqs = avoidDifferences(reqs, c.modes[client], func(path string) bool {
 		// The subject reads too, so that both sides go on with the same xids.
 		_, _ = c.subject.conns[client].Do(raw.Get(path))
 		_, err := c.reference.conns[client].Do(raw.Get(path))
@@ -139,9 +139,7 @@ func (c *comparison) both(act func(*side) error, unordered bool) error {
 }
 
 func (c *comparison) match(got, want []wire.Response) error {
-	for i := range min(len(got), len(want)) {
-		reconcile(&got[i], &want[i])
-	}
+	reconcile(got, want)
 	gotZxids, wantZxids := takeZxids(got), takeZxids(want)
 	if describe(got) != describe(want) {
 		return fmt.Errorf("replies differ\nsubject:   %s\nZooKeeper: %s", describe(got), describe(want))

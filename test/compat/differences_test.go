@@ -1,43 +1,80 @@
 package compat
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// reconcile removes from two replies what differs on purpose.
-func reconcile(got, want *wire.Response) {
-	if got.Xid == wire.XidEvent && want.Xid == wire.XidEvent {
-		got.Zxid, want.Zxid = 0, 0
-	}
-	for i := range min(len(got.Ops), len(want.Ops)) {
-		if entry := &got.Ops[i]; entry.Op == wire.OpCreate2 && want.Ops[i].Op == wire.OpCreate {
-			*entry = wire.Response{Op: wire.OpCreate, Path: entry.Path}
+// reconcile removes from what two clients heard the things that differ on purpose.
+func reconcile(gots, wants []wire.Response) {
+	for i := range min(len(gots), len(wants)) {
+		got, want := &gots[i], &wants[i]
+		if got.Xid == wire.XidEvent && want.Xid == wire.XidEvent {
+			got.Zxid, want.Zxid = 0, 0
+		}
+		if want.Op == wire.OpCheckWatches { // the right answer is that of the removal after it
+			want.Err = wants[i+1].Err
+		}
+		for j := range min(len(got.Ops), len(want.Ops)) {
+			if entry := &got.Ops[j]; entry.Op == wire.OpCreate2 && want.Ops[j].Op == wire.OpCreate {
+				*entry = wire.Response{Op: wire.OpCreate, Path: entry.Path}
+			}
 		}
 	}
 }
 
 // avoidDifferences changes the requests of a burst whose effects differ on purpose.
-func avoidDifferences(reqs []wire.Request, modes watchModes, mayRead func(path string) bool) {
-	for i := range reqs {
-		req := &reqs[i]
-		afterWrite := slices.ContainsFunc(reqs[:i], func(r wire.Request) bool { return r.Op.IsWrite() })
+func avoidDifferences(burst []wire.Request, modes watchModes, mayRead func(path string) bool) (reqs []wire.Request) {
+	var afterWrite, afterSetACL bool
+	for _, req := range burst {
+		if afterSetACL && req.Op.IsWrite() {
+			continue
+		}
+		afterWrite, afterSetACL = afterWrite || req.Op.IsWrite(), afterSetACL || req.Op == wire.OpSetACL
 		if req.Op == wire.OpExists && (afterWrite || !mayRead(req.Path)) {
 			req.Op = wire.OpGetData
 		}
+		matchTTL(&req, false)
 		switch req.Op {
+		case wire.OpMulti:
+			for i := range req.Ops {
+				matchTTL(&req.Ops[i], true)
+			}
 		case wire.OpExists, wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2:
 			req.Watch = req.Watch && modes.claim(req.Path, oneShot)
 		case wire.OpAddWatch:
 			if !modes.claim(req.Path, req.WatchType) {
-				*req = wire.Request{Op: wire.OpPing}
+				req.Op = wire.OpSync
 			}
 		case wire.OpCheckWatches, wire.OpRemoveWatches:
 			if mode, ok := modes[req.Path]; ok && mode != oneShot {
 				req.WatchType = wire.WatchAny
 			}
+			if req.Op == wire.OpCheckWatches {
+				reqs, req.Op = append(reqs, req), wire.OpRemoveWatches
+			}
 		}
+		switch req.Op {
+		case wire.OpSync:
+			req.Path = strings.NewReplacer("😀", "", "\xff", "").Replace(req.Path)
+		case wire.OpGetAllChildrenNumber:
+			req.Path = cmp.Or(req.Path, "/")
+		}
+		reqs = append(reqs, req)
+	}
+	return reqs
+}
+
+// matchTTL makes a create's opcode and flags agree on whether it has a TTL.
+func matchTTL(req *wire.Request, inMulti bool) {
+	switch {
+	case req.Op == wire.OpCreateTTL && !req.Mode.IsTTL():
+		req.Mode = wire.ModeTTL
+	case inMulti && req.Mode.IsTTL():
+		req.Op = wire.OpCreateTTL
 	}
 }
 

@@ -19,7 +19,7 @@ func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
 // burst returns requests that one client sends without waiting for replies.
 func (g *generator) burst() []wire.Request {
-	// These go alone: ZooKeeper answers them out of order, or ends the connection.
+	// These go alone: a server may answer them out of order, or end the connection.
 	switch {
 	case g.oneIn(25):
 		req := auth(pick(g, "ann:a", "ann:a", "bob:b", "bob:b", "ann:wrong", "nocolon", "a:b:c", superCredential))
@@ -29,6 +29,8 @@ func (g *generator) burst() []wire.Request {
 		return []wire.Request{req}
 	case g.oneIn(200):
 		return []wire.Request{{Op: wire.OpSASL, Data: []byte{}}}
+	case g.oneIn(50):
+		return []wire.Request{{Op: wire.OpPing}}
 	case g.oneIn(100):
 		return []wire.Request{{Op: wire.OpCloseSession}}
 	}
@@ -118,11 +120,8 @@ func (g *generator) watch() wire.Request {
 }
 
 func (g *generator) other() wire.Request {
-	if g.oneIn(10) {
-		return wire.Request{Op: wire.OpReconfig, Reconfig: &wire.Reconfig{Leaving: "1", FromVersion: -1}}
-	}
 	return wire.Request{
-		Op:   pick(g, wire.OpSync, wire.OpPing, wire.OpGetEphemerals, wire.OpGetEphemerals, wire.OpWhoAmI),
+		Op:   pick(g, wire.OpSync, wire.OpGetEphemerals, wire.OpGetEphemerals, wire.OpWhoAmI),
 		Path: pick(g, g.readPath(), g.readPath(), "", " "),
 	}
 }

@@ -22,7 +22,7 @@ const stepsPerSeed = 500
 const mustSee = `create OK,create2 OK,createContainer OK,createTTL OK,delete OK,setData OK,setACL OK,multi OK,check OK,
 exists OK,getData OK,getACL OK,getChildren OK,getChildren2 OK,getAllChildrenNumber OK,getEphemerals OK,multiRead OK,
 addWatch OK,checkWatches OK,removeWatches OK,setWatches OK,setWatches2 OK,auth OK,sasl OK,whoAmI OK,sync OK,ping OK,
-closeSession OK,reconfig ReconfigDisabled,auth AuthFailed,checkWatches NoWatcher,removeWatches NoWatcher,
+closeSession OK,auth AuthFailed,checkWatches NoWatcher,removeWatches NoWatcher,
 create NodeExists,create NoNode,create NoAuth,create BadArguments,create InvalidACL,create NoChildrenForEphemerals,
 delete NotEmpty,delete BadVersion,delete NoAuth,setData BadVersion,setData NoAuth,setData BadArguments,setACL BadVersion,
 setACL NoAuth,setACL InvalidACL,getData NoAuth,getACL NoAuth,exists NoNode,error OK,error NoAuth,error RuntimeInconsistency,

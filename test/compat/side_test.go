@@ -108,6 +108,7 @@ func (s *side) take() (transcript, error) {
 			slices.SortFunc(resp.Identities, func(a, b wire.Identity) int {
 				return cmp.Or(cmp.Compare(a.Scheme, b.Scheme), cmp.Compare(a.ID, b.ID))
 			})
+			sortExpansions(resp.ACL)
 			stat := &resp.Stat
 			if i := slices.Index(s.sessions, stat.EphemeralOwner); i >= 0 {
 				stat.EphemeralOwner = int64(i + 1)
@@ -118,6 +119,18 @@ func (s *side) take() (transcript, error) {
 		}
 	}
 	return heard, nil
+}
+
+// sortExpansions sorts each run of entries that one "auth" entry may have become.
+func sortExpansions(acl []wire.ACL) {
+	for len(acl) > 0 {
+		n := 1
+		for n < len(acl) && acl[n].Perms == acl[0].Perms && acl[n].Scheme == "digest" && acl[0].Scheme == "digest" {
+			n++
+		}
+		slices.SortFunc(acl[:n], func(a, b wire.ACL) int { return cmp.Compare(a.ID, b.ID) })
+		acl = acl[n:]
+	}
 }
 
 // clearTime zeroes a time if it lies within the run and is the only one seen with its zxid.
