@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-zk/paddock/server"
+)
+
+func newServe() *cobra.Command {
+	var (
+		data                       dataFlags
+		addr, httpAddr, secretFile string
+		size                       int
+		level                      slog.Level
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a server",
+		Long: `Run a server until SIGTERM or Ctrl-C. With no flags it is one durable server
+that only this machine can reach.`,
+		Example: `  paddock serve
+  paddock serve --config /etc/paddock/zoo.cfg
+  paddock serve --ensemble 3`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := data.load(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
+			if err != nil {
+				return err
+			}
+			cfg.Addr, cfg.HTTPAddr = cmp.Or(addr, cfg.Addr), cmp.Or(httpAddr, cfg.HTTPAddr)
+			cfg.SecretFile = cmp.Or(secretFile, cfg.SecretFile)
+			if cmd.Flags().Changed("ensemble") {
+				return serveEnsemble(cmd.Context(), size, cfg)
+			}
+			s, err := server.Start(cfg)
+			if err != nil {
+				return err
+			}
+			return serve(cmd.Context(), server.Ensemble{s}, cfg)
+		},
+	}
+	data.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&addr, "addr", "", "`HOST:PORT` for clients (default 127.0.0.1:2181)")
+	flags.StringVar(&httpAddr, "http-addr", "", "`HOST:PORT` for REST, metrics and the dashboard, or off (default 127.0.0.1:8080)")
+	flags.StringVar(&secretFile, "secret-file", "", "`FILE` with the secret that allows administrative calls")
+	flags.IntVar(&size, "ensemble", 0, "run `N` members in this process, on consecutive ports, to try things out")
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "`LEVEL` of the log: debug, info, warn or error")
+	return cmd
+}
+
+func serveEnsemble(ctx context.Context, size int, cfg server.Config) error {
+	e, err := server.StartEnsemble(ctx, size, cfg)
+	if err != nil && !errors.Is(err, context.Cause(ctx)) {
+		return err
+	}
+	return serve(ctx, e, cfg)
+}
+
+// serve closes the servers when ctx ends or one of them fails, and returns
+// that fault.
+func serve(ctx context.Context, e server.Ensemble, cfg server.Config) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range e {
+		group.Go(func() error {
+			if s.Ready(ctx) == nil {
+				cfg.Logger.Info("ready", "clients", cmp.Or(s.Addr(), s.SecureAddr()), "data", cfg.DataDir)
+			}
+			select {
+			case <-s.Done():
+			case <-ctx.Done():
+			}
+			return s.Err()
+		})
+	}
+	fault := group.Wait()
+	return cmp.Or(fault, e.Close())
+}
