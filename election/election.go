@@ -74,9 +74,12 @@ func (t *Term) Token() int64 { return t.hold.Token() }
 // Guard returns an op that makes a transaction fail once someone else can lead.
 func (t *Term) Guard() client.Op { return t.hold.Guard() }
 
-// Set changes the value that others see, and keeps the term. It fails with
-// [recipes.ErrLatchData] on a path shared with LeaderLatch.
+// Set changes the value that others see, and keeps the term. It fails once the
+// term has ended, and with [recipes.ErrLatchData] under [recipes.LatchMarker].
 func (t *Term) Set(ctx context.Context, value []byte) error {
+	if ended := context.Cause(t.Context()); ended != nil {
+		return &client.Error{Op: "setData", Path: t.hold.Path(), Err: ended}
+	}
 	return recipes.SetData(ctx, &t.hold.Session().Nodes, t.hold.Path(), value)
 }
 

@@ -40,19 +40,18 @@ func (e *Election) Candidates(ctx context.Context) ([]Candidate, error) {
 // Leader returns who leads, or fails with [ErrNoLeader]. It sees all that was
 // committed before the call.
 func (e *Election) Leader(ctx context.Context) (Candidate, error) {
-	for err := e.line.Client.Sync(ctx); ; {
-		var places []recipes.Place
-		if err == nil {
-			places, err = e.line.List(ctx)
-		}
+	for {
+		places, err := e.line.List(ctx)
 		if err != nil {
 			return Candidate{}, err
 		} else if len(places) == 0 {
 			return Candidate{}, &client.Error{Op: "leader", Path: e.line.Path, Err: ErrNoLeader}
 		}
 		value, stat, err := e.line.Client.Get(ctx, wire.JoinPath(e.line.Path, places[0].Name))
-		if !errors.Is(err, client.ErrNoNode) {
-			return candidate(value, stat), err
+		if err == nil {
+			return candidate(value, stat), nil
+		} else if !errors.Is(err, client.ErrNoNode) {
+			return Candidate{}, err
 		}
 	}
 }
@@ -65,6 +64,10 @@ func (e *Election) Observe(ctx context.Context) iter.Seq2[Candidate, error] {
 	return func(yield func(Candidate, error) bool) {
 		last := Candidate{Token: -1}
 		err := e.line.Client.Run(ctx, func(s *client.Session) error {
+			// A new session's server may be behind, and show a leader that was already replaced.
+			if err := s.Sync(ctx); err != nil {
+				return err
+			}
 			for {
 				now, w, err := e.watchLeader(ctx, s)
 				if err != nil {

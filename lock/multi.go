@@ -11,7 +11,8 @@ import (
 
 // A Multi takes several mutexes together. It takes them in the order of their
 // paths, so two that overlap cannot deadlock. If it loses one while it waits
-// for the next, it starts again.
+// for the next, it starts again. What [Mutex] says of goroutines, disconnects and
+// expiry holds for each, and the loss of one ends the context of all.
 type Multi struct{ mutexes []*Mutex }
 
 // NewMulti returns a lock on the mutexes at all of paths. It does no I/O.
@@ -103,6 +104,15 @@ func (a allHeld) Err() error {
 		}
 	}
 	return a.Context.Err()
+}
+
+// Value lets Reenter find each of the holds.
+func (a allHeld) Value(key any) any {
+	v := a.Context.Value(key)
+	for i := 0; v == nil && i < len(a.h.holds); i++ {
+		v = a.h.holds[i].Context().Value(key)
+	}
+	return v
 }
 
 // Holds returns the hold on each lock, in the order of their paths. Each has its own token.

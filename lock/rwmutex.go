@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
-// ErrNotWriter means that Downgrade was given a hold other than the lock's write hold.
+// ErrNotWriter means that a hold was given where the lock's write hold is needed.
 var ErrNotWriter = errors.New("not a write hold on this lock")
 
 // An RWMutex is held by one writer or by any number of readers. It is fair: a
@@ -32,8 +33,17 @@ func NewRW(c *client.Client, path string, opts ...Option) *RWMutex {
 	if rw.line.Marker == recipes.KazooLockMarker {
 		rw.reader.line.Marker = recipes.KazooReadMarker
 	}
-	rw.reader.line.Blocks = func(p recipes.Place) bool { return !isReader(p) }
+	rw.reader.line.WaitFor = lastWriter
 	return rw
+}
+
+func lastWriter(ahead []recipes.Place) ([]recipes.Place, error) {
+	for i, p := range slices.Backward(ahead) {
+		if !isReader(p) {
+			return ahead[i : i+1], nil
+		}
+	}
+	return nil, nil
 }
 
 func isReader(p recipes.Place) bool {
@@ -49,6 +59,24 @@ func (rw *RWMutex) TryRLock(ctx context.Context) (*Hold, error) { return rw.read
 // RDo is Do for a reader.
 func (rw *RWMutex) RDo(ctx context.Context, f func(ctx context.Context, h *Hold) error) error {
 	return rw.reader.Do(ctx, f)
+}
+
+// Reenter is [Mutex.Reenter] for a writer. If ctx comes from a read hold on this
+// lock, it fails with [ErrNotWriter] rather than wait for its own caller.
+func (rw *RWMutex) Reenter(ctx context.Context, f func(ctx context.Context, h *Hold) error) error {
+	if rw.reader.line.HoldIn(ctx) != nil {
+		return &client.Error{Op: "reenter", Path: rw.line.Path, Err: ErrNotWriter}
+	}
+	return rw.Mutex.Reenter(ctx, f)
+}
+
+// RReenter is [Mutex.Reenter] for a reader, for which a write hold serves too.
+// A nested RDo would instead wait behind any writer that waits for the outer one.
+func (rw *RWMutex) RReenter(ctx context.Context, f func(ctx context.Context, h *Hold) error) error {
+	if rw.line.HoldIn(ctx) != nil {
+		return rw.Mutex.Reenter(ctx, f)
+	}
+	return rw.reader.Reenter(ctx, f)
 }
 
 // Downgrade swaps a write hold for a read hold with the same token, and lets no

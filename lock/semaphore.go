@@ -11,25 +11,45 @@ import (
 	"github.com/paddock-zk/paddock/recipes"
 )
 
-// ErrSize means that a semaphore's size is below 1, or is not the size that
-// others at its path are using.
+// ErrSize means that a semaphore's size is below 1, or is not the size that its holders are using.
 var ErrSize = errors.New("wrong semaphore size")
 
 // A Semaphore is a lock that up to a fixed number may hold at once, first come,
-// first served. What [Mutex] says of goroutines, disconnects and expiry holds here too.
+// first served. What [Mutex] says of goroutines, disconnects and expiry holds
+// here too: a permit survives a short disconnect, and returns when its session expires.
 //
 // The size is part of each node's name, so it can be changed whenever nobody
 // holds or waits. The layout is not that of Curator's semaphore.
 type Semaphore struct {
-	line recipes.Line
-	data []byte
+	permit Mutex
+	size   int
 }
 
 // NewSemaphore returns the semaphore at path, which admits size holders.
 // [WithMarker] has no effect on it. It does no I/O.
 func NewSemaphore(c *client.Client, path string, size int, opts ...Option) *Semaphore {
-	marker := fmt.Sprintf("of-%d-%s", size, recipes.LeaseMarker)
-	return &Semaphore{recipes.Line{Client: c, Path: path, Marker: marker, Limit: size}, newOptions(opts).data}
+	s := &Semaphore{*New(c, path, opts...), size}
+	s.permit.line.Marker = fmt.Sprintf("of-%d-%s", size, recipes.LeaseMarker)
+	s.permit.line.WaitFor = s.waitFor
+	return s
+}
+
+// waitFor admits a place with fewer than size ahead of it, all of the same size.
+// The first in line decides the size, so a party that disagrees fails nobody but itself.
+func (s *Semaphore) waitFor(ahead []recipes.Place) ([]recipes.Place, error) {
+	for i, p := range ahead {
+		switch {
+		case p.Has(s.permit.line.Marker):
+		case i == 0:
+			return nil, fmt.Errorf("%w: %d here, but %d for %s", ErrSize, s.size, sizeOf(p), p.Name)
+		default:
+			return ahead[:i+1], nil // it is about to give up, unless it comes first before it looks
+		}
+	}
+	if len(ahead) < s.size {
+		return nil, nil
+	}
+	return ahead[len(ahead)-s.size:], nil
 }
 
 var sizeInName = regexp.MustCompile(`-of-(\d+)-` + recipes.LeaseMarker + `\d+$`)
@@ -46,44 +66,39 @@ func sizeOf(p recipes.Place) int {
 
 // Lock waits for a permit, through any outage. Ctx bounds the wait only.
 func (s *Semaphore) Lock(ctx context.Context) (*Hold, error) {
-	return s.acquire(ctx, recipes.Line.Acquire)
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	return s.permit.Lock(ctx)
 }
 
 // TryLock is like Lock, but fails with [ErrLocked] if no permit is free.
 func (s *Semaphore) TryLock(ctx context.Context) (*Hold, error) {
-	return s.acquire(ctx, recipes.Line.TryAcquire)
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	return s.permit.TryLock(ctx)
 }
 
 // Do is [Mutex.Do] with a permit.
 func (s *Semaphore) Do(ctx context.Context, f func(ctx context.Context, h *Hold) error) error {
-	h, err := s.Lock(ctx)
-	if err != nil {
+	if err := s.check(); err != nil {
 		return err
 	}
-	return h.Do(ctx, f)
+	return s.permit.Do(ctx, f)
 }
 
-// acquire gives up on meeting a place of another size. Of two parties that
-// disagree, the later one always meets the earlier.
-func (s *Semaphore) acquire(ctx context.Context, take func(recipes.Line, context.Context, []byte) (*Hold, error)) (*Hold, error) {
-	line := s.line
-	if line.Limit < 1 {
-		return nil, &client.Error{Op: "acquire", Path: line.Path, Err: fmt.Errorf("%w: %d", ErrSize, line.Limit)}
+// Reenter is [Mutex.Reenter] with a permit.
+func (s *Semaphore) Reenter(ctx context.Context, f func(ctx context.Context, h *Hold) error) error {
+	if err := s.check(); err != nil {
+		return err
 	}
-	wait, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	line.Blocks = func(p recipes.Place) bool {
-		if !p.Has(line.Marker) {
-			giveUp(fmt.Errorf("%w: %d here, but %d for %s", ErrSize, line.Limit, sizeOf(p), p.Name))
-		}
-		return true
+	return s.permit.Reenter(ctx, f)
+}
+
+func (s *Semaphore) check() error {
+	if s.size < 1 {
+		return &client.Error{Op: "acquire", Path: s.permit.line.Path, Err: fmt.Errorf("%w: %d", ErrSize, s.size)}
 	}
-	h, err := take(line, wait, s.data)
-	if cause := context.Cause(wait); errors.Is(cause, ErrSize) {
-		if h != nil {
-			_ = h.Unlock(ctx) // it goes on in the background
-		}
-		return nil, &client.Error{Op: "acquire", Path: line.Path, Err: cause}
-	}
-	return h, err
+	return nil
 }

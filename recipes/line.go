@@ -28,12 +28,11 @@ type Line struct {
 	// digit. The default is LockMarker.
 	Marker string
 
-	// Blocks reports whether a place ahead must be waited for. If nil, all must.
-	Blocks func(ahead Place) bool
-
-	// Limit admits a place once fewer than this many block it. The default is 1,
-	// where a waiter watches only the nearest. Above 1 it watches the whole line.
-	Limit int
+	// WaitFor is given the places ahead, first to last, if there are any. It
+	// returns those of which one must leave before it is worth asking again, or
+	// none if the turn has come. An error ends the acquisition. If WaitFor is nil,
+	// each waits for the one before it, so that one holds at a time.
+	WaitFor func(ahead []Place) ([]Place, error)
 }
 
 // Acquire joins the line with a node that has this data, and waits for its turn.
@@ -79,13 +78,13 @@ func (l Line) check() error {
 
 func (l Line) newPrefix() string { return UniquePrefix() + cmp.Or(l.Marker, LockMarker) }
 
-// List returns the places in line, first to last.
+// List returns the places in line, first to last. It sees all that was committed before the call.
 func (l Line) List(ctx context.Context) ([]Place, error) {
-	r := l.Client.Batch(ctx, client.ChildrenOp(l.Path))[0]
-	if errors.Is(r.Err, client.ErrNoNode) {
-		return nil, nil
+	r := l.Client.Batch(ctx, client.SyncOp(), client.ChildrenOp(l.Path))
+	if err := cmp.Or(ignoreMissing(r[1].Err), r[0].Err); err != nil {
+		return nil, err
 	}
-	return Places(r.Children), r.Err
+	return Places(r[1].Children), nil
 }
 
 // Convert swaps h, which must stand in this line's path, for a hold with this
@@ -203,69 +202,6 @@ func (t *ticket) checkSequence() error {
 		return errRejoin
 	}
 	return nil
-}
-
-// awaitTurn returns nil once a listing shows the ticket's node with too few ahead to block it.
-//
-// It lists again after each wake-up. That one read confirms the node, skips all
-// who left meanwhile, and finds a converted hold that has taken another's place.
-func (t *ticket) awaitTurn(ctx context.Context, names []string, wait bool) error {
-	var watch *client.Watch
-	defer func() { watch.Stop() }()
-	for {
-		nearest, ahead, present := t.survey(names)
-		switch {
-		case !present:
-			return errRejoin
-		case ahead < max(t.Limit, 1):
-			return nil
-		case !wait:
-			return ErrBusy
-		}
-		list := client.ChildrenOp(t.Path)
-		if t.Limit > 1 {
-			list = list.Watched()
-		} else {
-			// Unlike exists, a get leaves no watch on a node that has already gone.
-			r := t.session.Batch(ctx, client.GetOp(wire.JoinPath(t.Path, nearest.Name)).Watched())[0]
-			if errors.Is(r.Err, client.ErrNoAuth) {
-				list = list.Watched() // a node that may not be read sends no events
-			} else if ignoreMissing(r.Err) != nil {
-				return r.Err
-			} else {
-				watch.Stop()
-				watch = r.Watch
-			}
-		}
-		if err := awaitWatch(ctx, watch); err != nil {
-			return err
-		}
-		r := t.session.Batch(ctx, list)[0]
-		if names, watch = r.Children, r.Watch; ignoreMissing(r.Err) != nil {
-			return r.Err
-		}
-	}
-}
-
-func awaitWatch(ctx context.Context, w *client.Watch) (err error) {
-	if w != nil {
-		_, err = w.Wait(ctx)
-	}
-	return err
-}
-
-// survey counts the places that block the ticket, and finds the last of them.
-func (t *ticket) survey(names []string) (nearest Place, ahead int, present bool) {
-	for _, name := range names {
-		if name == t.place.Name {
-			present = true
-		} else if p, ok := parsePlace(name); ok && p.Seq <= t.place.Seq && (t.Blocks == nil || t.Blocks(p)) {
-			if ahead++; ahead == 1 || p.Seq > nearest.Seq {
-				nearest = p
-			}
-		}
-	}
-	return nearest, ahead, present
 }
 
 func ignoreMissing(err error) error {

@@ -19,9 +19,6 @@ type Occupant struct {
 // Occupants reads every node in line, first to last. It sees all that was
 // committed before the call.
 func (l Line) Occupants(ctx context.Context) ([]Occupant, error) {
-	if err := l.Client.Sync(ctx); err != nil {
-		return nil, err
-	}
 	places, err := l.List(ctx)
 	if err != nil {
 		return nil, err

@@ -79,6 +79,10 @@ func Places(children []string) []Place {
 			places = append(places, p)
 		}
 	}
-	slices.SortFunc(places, func(a, b Place) int { return cmp.Or(cmp.Compare(a.Seq, b.Seq), strings.Compare(a.Name, b.Name)) })
+	slices.SortFunc(places, Place.compare)
 	return places
+}
+
+func (p Place) compare(q Place) int {
+	return cmp.Or(cmp.Compare(p.Seq, q.Seq), strings.Compare(p.Name, q.Name))
 }
