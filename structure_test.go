@@ -14,7 +14,7 @@ const module = "github.com/paddock-zk/paddock/"
 var layers = [][]string{
 	{"cmd", "examples", "internal/sdktest", "server/internal/sim"},
 	{"server/servertest"},
-	{"server"},
+	{"server", "internal/link"},
 	{"server/internal/web"},
 	{"server/internal/front"},
 	{"server/internal/replica", "server/internal/zkdata"},

@@ -266,7 +266,7 @@ func (c *conn) answer(frame []byte, zxid int64, code wire.Code) error {
 		// Until every watch is restored, events from before zxid may be missing.
 		s.zxid = max(s.zxid, zxid)
 	}
-	// A probe that may not read the root has gone through the quorum all the same.
+	// A probe that may not read its node has gone through the quorum all the same.
 	if k.op.IsWrite() && (code == wire.OK || code == wire.ErrNoAuth && k == c.probes.pending) {
 		s.extendLease(k.proves)
 	}

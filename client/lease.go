@@ -86,7 +86,7 @@ func (s *Session) Lease(ctx context.Context) (lease context.Context, cancel cont
 		l, left := &s.lease, time.Until(s.lease.deadline)
 		if left <= 0 || s.ctx.Err() != nil {
 			if s.conn != nil && !asked {
-				s.conn.send(newCall(writeProbe))
+				s.conn.send(newCall(wire.WriteProbe))
 				asked = true
 			}
 			return false
@@ -116,12 +116,6 @@ func (l *leaseContext) Err() error {
 	l.session.checkLease()
 	return l.Context.Err()
 }
-
-// The write probe commits through the quorum and changes nothing.
-var (
-	writeProbe = wire.Request{Op: wire.OpMulti, Ops: []wire.Request{{Op: wire.OpCheck, Path: "/", Version: AnyVersion}}}
-	idleProbe  = wire.Request{Op: wire.OpSync, Path: "/"}
-)
 
 // A probeChain works out when the leader last renewed the session, at the latest.
 //
@@ -186,9 +180,9 @@ func (c *conn) sendProbe(answered chan<- struct{}) bool {
 	}
 	// A write also opens a resumed session. Once it is answered, this server has
 	// applied all that will ever be applied of the previous connection's writes.
-	req := idleProbe
+	req := wire.IdleProbe
 	if s.lease.keepers > 0 || !c.ready && s.established.Load() {
-		req = writeProbe
+		req = wire.WriteProbe
 	}
 	k, sent := newCall(req), time.Now()
 	k.done = answered

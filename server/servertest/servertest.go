@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/link"
 	"github.com/paddock-zk/paddock/server"
 	"github.com/paddock-zk/paddock/server/internal/memnet"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
@@ -33,6 +35,7 @@ type Server struct {
 
 	mu      sync.Mutex
 	members []*member
+	links   map[*client.Client]*link.Link
 }
 
 type member struct {
@@ -71,7 +74,7 @@ func clientAddr(id int) string { return hostName(id) + ":2181" }
 
 func start(t testing.TB, n int, members []server.Member, opts []Option) *Server {
 	t.Helper()
-	s := &Server{t: t, network: memnet.New()}
+	s := &Server{t: t, network: memnet.New(), links: map[*client.Client]*link.Link{}}
 	s.proxy = sync.OnceValue(s.openPorts)
 	for id := 1; id <= n; id++ {
 		m := &member{disk: vfs.NewMem(), cfg: server.Config{

@@ -1,0 +1,10 @@
+package wire
+
+// The requests with which paddock's client keeps its session alive. They are
+// standard, and chosen so that no other call of the client looks like them.
+var (
+	// WriteProbe commits through the quorum and changes nothing.
+	WriteProbe = Request{Op: OpMulti, Ops: []Request{{Op: OpCheck, Path: "/zookeeper", Version: AnyVersion}}}
+	// IdleProbe reaches the leader and costs no write.
+	IdleProbe = Request{Op: OpSync, Path: "/zookeeper"}
+)
