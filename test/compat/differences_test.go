@@ -37,12 +37,8 @@ func avoidDifferences(burst []wire.Request, modes watchModes, mayRead func(path 
 		if req.Op == wire.OpExists && (afterWrite || !mayRead(req.Path)) {
 			req.Op = wire.OpGetData
 		}
-		matchTTL(&req, false)
+		matchTTL(&req)
 		switch req.Op {
-		case wire.OpMulti:
-			for i := range req.Ops {
-				matchTTL(&req.Ops[i], true)
-			}
 		case wire.OpExists, wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2:
 			req.Watch = req.Watch && modes.claim(req.Path, oneShot)
 		case wire.OpAddWatch:
@@ -69,12 +65,17 @@ func avoidDifferences(burst []wire.Request, modes watchModes, mayRead func(path 
 }
 
 // matchTTL makes a create's opcode and flags agree on whether it has a TTL.
-func matchTTL(req *wire.Request, inMulti bool) {
-	switch {
-	case req.Op == wire.OpCreateTTL && !req.Mode.IsTTL():
+// ZooKeeper 3.8.0 may log one where they do not, and then stops for good.
+func matchTTL(req *wire.Request) {
+	if req.Op == wire.OpCreateTTL && !req.Mode.IsTTL() {
 		req.Mode = wire.ModeTTL
-	case inMulti && req.Mode.IsTTL():
-		req.Op = wire.OpCreateTTL
+	}
+	for i := range req.Ops {
+		if op := &req.Ops[i]; op.Op.IsCreate() && op.Mode.IsTTL() {
+			op.Op = wire.OpCreateTTL
+		} else {
+			matchTTL(op)
+		}
 	}
 }
 

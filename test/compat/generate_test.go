@@ -11,6 +11,10 @@ type generator struct {
 	*rand.Rand
 	root       string
 	sequential []string // the latest names that the servers chose
+
+	// plainCreates keeps each create's opcode and flags in agreement. Where they
+	// disagree, ZooKeeper 3.8.0 logs a digest that its own tree does not have.
+	plainCreates bool
 }
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
@@ -52,7 +56,7 @@ func (g *generator) create() wire.Request {
 	req := wire.Request{Op: pick(g, wire.OpCreate, wire.OpCreate2), Path: g.path(), Data: g.data(), ACL: g.acl()}
 	req.Mode = pick[wire.CreateMode](g, 0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 4, 5, 6)
 	switch {
-	case g.oneIn(15):
+	case g.oneIn(15) && !g.plainCreates:
 		req.Op = pick(g, wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL)
 		req.Mode = wire.CreateMode(g.IntN(9) - 1)
 	case req.Mode == wire.ModeContainer:

@@ -1,13 +1,13 @@
 package compat
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -26,34 +26,28 @@ func TestImportKeepsWhatZooKeeperWrote(t *testing.T) {
 		t.Run(fmt.Sprintf("compression=%s,members=%d", tt.compression, tt.members), func(t *testing.T) {
 			source := start(t, cluster.ZooKeeper, 1, keys{"snapCount": "2000", "snapshot.compression.method": tt.compression})
 			old := source.Members[0]
-			sessions := killUnderLoad(t, old)
+			last := killUnderLoad(t, old)
 			files := checksums(t, old.DataDir)
 
 			target := cluster.NewT(t, options(cluster.Paddock, tt.members, nil))
-			bin, err := cluster.Binary()
-			must(t, err)
-			if out, err := exec.Command(bin, "import", "--config", target.Members[0].Config, old.DataDir).CombinedOutput(); err != nil {
-				t.Fatalf("paddock import: %v\n%s", err, out)
-			}
+			paddock(t, "import", "--config", target.Members[0].Config, old.DataDir).expect("are not carried over")
 			if !maps.Equal(files, checksums(t, old.DataDir)) {
 				t.Error("the import changed ZooKeeper's files")
 			}
 			must(t, target.Start(bounded(t)))
 
-			// The reference is what ZooKeeper itself recovers, once the sessions have ended.
+			// The reference is what ZooKeeper itself recovers.
 			must(t, source.Start(bounded(t)))
-			for _, session := range sessions {
-				conn, err := raw.Dial(bounded(t), old.Addr, session)
-				must(t, err)
-				must(t, conn.End())
-			}
-			last := slices.MaxFunc(sessions, func(a, b raw.Session) int { return int(a.LastZxid - b.LastZxid) }).LastZxid
-			want := dump(t, old, last)
-			if len(want) < 1000 {
-				t.Fatalf("the load left only %d nodes", len(want))
+			want, ephemerals := dump(t, old)
+			if len(want) < 1000 || ephemerals == 0 {
+				t.Fatalf("the load left only %d nodes and %d ephemerals", len(want), ephemerals)
 			}
 			for _, m := range target.Members {
-				equalTrees(t, m.String(), dump(t, m, last), want)
+				got, ephemerals := dump(t, m)
+				equalTrees(t, m.String(), got, want)
+				if ephemerals > 0 {
+					t.Errorf("%s has %d ephemerals", m, ephemerals)
+				}
 			}
 			paths := slices.Sorted(maps.Keys(want))[:300]
 			equalTrees(t, "next sequence numbers", nextNames(t, target.Members[tt.members-1], paths, last), nextNames(t, old, paths, last))
@@ -62,30 +56,30 @@ func TestImportKeepsWhatZooKeeperWrote(t *testing.T) {
 }
 
 // killUnderLoad has several sessions write at random, through a few snapshots,
-// and kills the server while they still do.
-func killUnderLoad(t *testing.T, m *cluster.Member) []raw.Session {
-	sessions := make([]raw.Session, 4)
+// and kills the server while they still do. It returns the last zxid acknowledged.
+func killUnderLoad(t *testing.T, m *cluster.Member) int64 {
+	zxids := make([]int64, 4)
 	var busy, stopped sync.WaitGroup
-	for i := range sessions {
+	for i := range zxids {
 		conn := dial(t, m.Addr)
 		do(t, conn, auth(superCredential), auth("ann:a"))
 		busy.Add(1)
 		enough := sync.OnceFunc(busy.Done)
 		stopped.Go(func() {
 			defer enough()
-			g := &generator{Rand: rand.New(rand.NewPCG(uint64(i), 1))}
+			g := &generator{Rand: rand.New(rand.NewPCG(uint64(i), 1)), plainCreates: true}
 			for round := 0; writeRound(conn, g, fmt.Sprint("/n", round)) == nil; round++ {
 				if round == 100 {
 					enough()
 				}
 			}
-			sessions[i] = conn.Session
+			zxids[i] = conn.Session.LastZxid
 		})
 	}
 	busy.Wait()
 	m.Kill()
 	stopped.Wait()
-	return sessions
+	return slices.Max(zxids)
 }
 
 // writeRound pipelines random writes below root, which other sessions share.
@@ -105,26 +99,30 @@ func writeRound(conn *raw.Conn, g *generator, root string) error {
 	return err
 }
 
-// dump describes every node outside /zookeeper. Sessions end differently on the
-// two servers, so a pzxid above the last acknowledged zxid says only that.
-func dump(t *testing.T, m *cluster.Member, last int64) map[string]string {
+// dump describes every node outside /zookeeper as if the ephemerals, which it counts, were deleted.
+func dump(t *testing.T, m *cluster.Member) (nodes map[string]string, ephemerals int) {
 	conn := dial(t, m.Addr)
 	do(t, conn, auth(superCredential), raw.Sync())
-	nodes := map[string]string{}
-	var visit func(path string)
-	visit = func(path string) {
+	nodes = map[string]string{}
+	var visit func(path string) (kept bool)
+	visit = func(path string) bool {
 		node := do(t, conn, wire.Request{Op: wire.OpGetACL, Path: path})
-		node.Xid, node.Zxid, node.Stat.Pzxid = 0, 0, min(node.Stat.Pzxid, last+1)
-		node.Data = do(t, conn, raw.Get(path)).Data
-		nodes[path] = describe(node)
+		if node.Stat.EphemeralOwner != 0 {
+			ephemerals++
+			return false
+		}
+		node.Xid, node.Zxid, node.Data = 0, 0, bytes.Clone(do(t, conn, raw.Get(path)).Data)
 		for _, name := range do(t, conn, raw.Children(path)).Children {
-			if child := wire.JoinPath(path, name); child != "/zookeeper" {
-				visit(child)
+			if child := wire.JoinPath(path, name); child != "/zookeeper" && !visit(child) {
+				node.Stat.NumChildren--
+				node.Stat.Cversion++
 			}
 		}
+		nodes[path] = describe(node)
+		return true
 	}
 	visit("/")
-	return nodes
+	return nodes, ephemerals
 }
 
 // nextNames creates a sequential child of each path, and checks that zxids go on rising.

@@ -105,6 +105,14 @@ func (p *program) ask(line, pattern string) string {
 	return p.expect(pattern)
 }
 
+// paddock starts the paddock program.
+func paddock(t *testing.T, args ...string) *program {
+	t.Helper()
+	bin, err := cluster.Binary()
+	must(t, err)
+	return launch(t, exec.Command(bin, args...))
+}
+
 // zkCli starts ZooKeeper's shell with the given JVM flags, and waits until it is connected.
 func zkCli(t *testing.T, servers string, flags ...string) *program {
 	t.Helper()

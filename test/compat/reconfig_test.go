@@ -11,6 +11,13 @@ import (
 	"github.com/paddock-zk/paddock/test/internal/raw"
 )
 
+// listing matches a configuration that has a server.N line, with or without its
+// client address, and captures the version.
+func listing(line string) string {
+	peer, _, _ := strings.Cut(line, ";")
+	return `(?s)^` + regexp.QuoteMeta(peer) + `\b.*^version=(\w+)$`
+}
+
 func TestReconfigWithZkCli(t *testing.T) {
 	opts := options(subject(), 3, keys{"reconfigEnabled": "true"})
 	opts.Observers = 1
@@ -22,7 +29,7 @@ func TestReconfigWithZkCli(t *testing.T) {
 	cli := zkCli(t, leader.Addr)
 	remove := fmt.Sprint("reconfig -remove ", leaver.ID)
 
-	version := cli.ask("config -w", `(?s)^`+regexp.QuoteMeta(observer.Line())+`$.*^version=(\w+)$`)
+	version := cli.ask("config -w", listing(observer.Line()))
 	cli.ask(remove, "^Insufficient permission")
 	cli.say("addauth digest " + superCredential)
 	cli.ask(remove+" -v 7fffffff", "^version No is not valid")
@@ -30,13 +37,13 @@ func TestReconfigWithZkCli(t *testing.T) {
 	cli.ask("reconfig -remove 1,2,3", "^Arguments are not valid")
 
 	voter := strings.Replace(observer.Line(), "observer", "participant", 1)
-	promoted := cli.ask("reconfig -v "+version+" -add "+voter, `(?s)^`+regexp.QuoteMeta(voter)+`$.*^version=(\w+)$`)
+	promoted := cli.ask("reconfig -v "+version+" -add "+voter, listing(voter))
 	if promoted == version {
 		t.Errorf("the version is still %s", version)
 	}
 	eventually(t, "the observer votes", func() bool { return observer.Mode(t.Context()) == "follower" })
 	left := cli.ask(remove, `(?s)^Committed new configuration:$(.*)^version=\w+$`)
-	if strings.Count(left, "server.") != 3 || strings.Contains(left, leaver.Line()) {
+	if strings.Count(left, "server.") != 3 || strings.Contains(left, fmt.Sprintf("server.%d=", leaver.ID)) {
 		t.Fatalf("members after removing %d:%s", leaver.ID, left)
 	}
 	cli.read = 0
@@ -62,6 +69,6 @@ func TestReconfigWithZkCli(t *testing.T) {
 	}
 	cli = zkCli(t, next.Addr)
 	cli.say("addauth digest " + superCredential)
-	cli.ask("reconfig -members "+strings.Join(whole, ","), fmt.Sprintf(`^server\.%d=\S+:observer;`, leader.ID))
+	cli.ask("reconfig -members "+strings.Join(whole, ","), fmt.Sprintf(`^server\.%d=\S+:observer\b`, leader.ID))
 	eventually(t, "the old leader observes", func() bool { return leader.Mode(t.Context()) == "observer" })
 }

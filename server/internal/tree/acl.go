@@ -125,8 +125,8 @@ func (c *Caller) accepts(e wire.ACL) bool {
 }
 
 // resolveACL returns the list to store when c asks for requested: without
-// duplicates, and with "auth" replaced by c's identities. It is nil if the
-// request is invalid.
+// duplicates, and then with "auth" replaced by c's identities, which as in
+// ZooKeeper may repeat an entry. It is nil if the request is invalid.
 func (t *Tree) resolveACL(c *Caller, requested []wire.ACL) *ACL {
 	if len(requested) == 1 && c.accepts(requested[0]) {
 		return t.internACL(requested)
@@ -135,11 +135,13 @@ func (t *Tree) resolveACL(c *Caller, requested []wire.ACL) *ACL {
 	seen := map[wire.ACL]bool{}
 	add := func(e wire.ACL) {
 		t.txn.aclBytes += 12 + len(e.Scheme) + len(e.ID)
-		if !seen[e] {
-			seen[e], entries = true, append(entries, e)
-		}
+		entries = append(entries, e)
 	}
 	for _, e := range requested {
+		if seen[e] {
+			continue
+		}
+		seen[e] = true
 		valid := c.accepts(e)
 		if valid {
 			add(e)
