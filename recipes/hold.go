@@ -7,6 +7,7 @@
 //   - [Claim] takes a hold on a fixed name.
 //   - A [Presence] is an ephemeral node that restores itself.
 //   - [Settle] and [Commit] make a write happen exactly once despite a lost reply.
+//   - [Update] changes a node's data by compare-and-swap, exactly once.
 //   - [Discard] deletes nodes for a caller that cannot wait.
 package recipes
 

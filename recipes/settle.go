@@ -42,7 +42,17 @@ func Settle(ctx context.Context, write func(context.Context) error, landed func(
 // once, and returns its zxid. It adds a short-lived ephemeral receipt under
 // receiptDir, which is made as a container if missing. See [Settle] for its errors.
 func Commit(ctx context.Context, s *client.Session, receiptDir string, ops ...client.Op) (zxid int64, err error) {
-	receipt := wire.JoinPath(receiptDir, UniquePrefix()+"receipt")
+	receipt := newReceipt(receiptDir)
+	if zxid, err = commit(ctx, s, receipt, ops...); err == nil {
+		Discard(s, receipt)
+	}
+	return zxid, err
+}
+
+func newReceipt(dir string) string { return wire.JoinPath(dir, UniquePrefix()+"receipt") }
+
+// commit is Commit, but leaves the receipt for the caller to remove.
+func commit(ctx context.Context, s *client.Session, receipt string, ops ...client.Op) (zxid int64, err error) {
 	txn := append(ops[:len(ops):len(ops)], client.CreateOp(receipt, nil, client.Ephemeral, client.ContainerParents))
 	err = Settle(ctx, func(ctx context.Context) error {
 		results, err := s.Txn(ctx, txn...)
@@ -58,9 +68,6 @@ func Commit(ctx context.Context, s *client.Session, receiptDir string, ops ...cl
 		// The receipt may be missing because the session has just expired.
 		return false, confirmAlive(ctx, s)
 	})
-	if err == nil {
-		Discard(s, receipt)
-	}
 	return zxid, err
 }
 

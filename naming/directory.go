@@ -1,0 +1,141 @@
+package naming
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/recipes"
+)
+
+var (
+	// ErrTaken means that a name has an owner.
+	ErrTaken = errors.New("name is taken")
+	// ErrNotFound means that a name has no owner.
+	ErrNotFound = errors.New("name not found")
+)
+
+// A Directory is a set of names, each a child of one path with its owner's data.
+// A name must not be empty, start with a dot or have a slash. A Directory may be
+// shared by goroutines.
+//
+// Calls wait out a disconnect and go on in the next session. A name from Unique or
+// Reserve belongs to no session and stays until Release. Those three calls are
+// applied once, even if a reply is lost. Only if the session ends before the client
+// can find out do they fail with [client.ErrUnknownOutcome]; to find out, they can
+// outlast their context by a session timeout.
+type Directory struct {
+	client *client.Client
+	path   string
+}
+
+// New returns the directory at path. It does no I/O.
+func New(c *client.Client, path string) *Directory { return &Directory{c, path} }
+
+// Unique reserves a name that it has never given before and never will again, even
+// after Release. The prefix "worker" gives names like worker-0000000042, whose
+// numbers come from a [Sequence] of that prefix.
+func (d *Directory) Unique(ctx context.Context, prefix string, data []byte) (string, error) {
+	if _, err := child(d.path, prefix); err != nil {
+		return "", fail("unique", d.path, err)
+	}
+	numbers := NewSequence(d.client, wire.JoinPath(wire.JoinPath(d.path, numbersDir), prefix))
+	for {
+		n, err := numbers.Next(ctx)
+		if err != nil {
+			return "", err
+		}
+		name := fmt.Sprintf("%s-%010d", prefix, n)
+		if err := d.Reserve(ctx, name, data); err == nil {
+			return name, nil
+		} else if !errors.Is(err, ErrTaken) {
+			return "", err
+		}
+	}
+}
+
+// Reserve takes a name for good, or fails with [ErrTaken].
+func (d *Directory) Reserve(ctx context.Context, name string, data []byte) error {
+	return d.run(ctx, "reserve", name, func(s *client.Session, path string) error {
+		_, err := recipes.Commit(ctx, s, d.claims(), client.CreateOp(path, data, client.Parents))
+		return err
+	})
+}
+
+// Claim takes a name until the hold is unlocked or its session ends, or fails
+// with [ErrTaken]. The hold survives a disconnect that is shorter than the
+// session's lease; after a longer one its context ends, before the name is free.
+func (d *Directory) Claim(ctx context.Context, name string, data []byte) (h *Hold, err error) {
+	err = d.run(ctx, "claim", name, func(s *client.Session, path string) error {
+		h, err = recipes.Claim(ctx, s, path, d.claims(), data)
+		return err
+	})
+	return h, err
+}
+
+// Release frees a name that was reserved, by anyone. It fails with [ErrNotFound]
+// if the name is free, and with [ErrTaken] if a session has claimed it.
+func (d *Directory) Release(ctx context.Context, name string) error {
+	return d.run(ctx, "release", name, func(s *client.Session, path string) error {
+		r := readLatest(ctx, s, client.StatOp(path))
+		if r.Err != nil {
+			return r.Err
+		} else if r.Stat.EphemeralOwner != 0 {
+			return ErrTaken
+		}
+		_, err := recipes.Commit(ctx, s, d.claims(), client.DeleteOp(path, client.AnyVersion))
+		return err
+	})
+}
+
+// Lookup returns the data of a name, or fails with [ErrNotFound]. It sees all
+// that was committed before the call.
+func (d *Directory) Lookup(ctx context.Context, name string) (data []byte, err error) {
+	err = d.run(ctx, "lookup", name, func(s *client.Session, path string) error {
+		r := readLatest(ctx, s, client.GetOp(path))
+		data = r.Data
+		return r.Err
+	})
+	return data, err
+}
+
+// List returns the names that are taken, sorted. It sees all that was committed
+// before the call.
+func (d *Directory) List(ctx context.Context) ([]string, error) {
+	names, err := list(ctx, d.client, d.path)
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, ".") }), err
+}
+
+// list returns the sorted children of dir as they are now. A missing node has none.
+func list(ctx context.Context, c *client.Client, dir string) (names []string, err error) {
+	err = c.Run(ctx, func(s *client.Session) error {
+		r := readLatest(ctx, s, client.ChildrenOp(dir))
+		if names = r.Children; errors.Is(r.Err, client.ErrNoNode) {
+			return nil
+		}
+		return r.Err
+	})
+	slices.Sort(names)
+	return names, fail("list", dir, err)
+}
+
+func (d *Directory) claims() string { return wire.JoinPath(d.path, claimsDir) }
+
+// run calls f with the path of a name, and puts its error in the directory's terms.
+func (d *Directory) run(ctx context.Context, op, name string, f func(s *client.Session, path string) error) error {
+	path, err := child(d.path, name)
+	if err != nil {
+		return fail(op, d.path, err)
+	}
+	switch err = d.client.Run(ctx, func(s *client.Session) error { return f(s, path) }); {
+	case errors.Is(err, client.ErrNodeExists):
+		err = ErrTaken
+	case errors.Is(err, client.ErrNoNode):
+		err = ErrNotFound
+	}
+	return fail(op, path, err)
+}

@@ -1,0 +1,97 @@
+package naming
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/recipes"
+)
+
+// ErrNoSlot means that every slot is held.
+var ErrNoSlot = errors.New("no free slot")
+
+// Slots lends the numbers from 0 to n-1, each to one holder at a time, such as
+// the worker ids of a Snowflake generator. It may be shared by goroutines.
+// Waiters are not served in order.
+//
+// A slot survives a disconnect that is shorter than the session's lease. After a
+// longer one its context ends, and the number is free once the session expires.
+// A waiter goes on waiting in the next session.
+type Slots struct {
+	client *client.Client
+	path   string
+	n      int
+}
+
+// A Slot is a hold on a number. Use the number only while the hold's context lasts.
+type Slot struct {
+	*Hold
+	Number int
+}
+
+// NewSlots returns the n slots at path. It does no I/O.
+func NewSlots(c *client.Client, path string, n int) *Slots { return &Slots{c, path, n} }
+
+// Acquire takes the lowest free slot, and waits if there is none. Data tells
+// others who holds it. Ctx bounds the wait only.
+func (p *Slots) Acquire(ctx context.Context, data []byte) (*Slot, error) {
+	return p.acquire(ctx, data, true)
+}
+
+// TryAcquire is like Acquire, but fails with [ErrNoSlot] rather than wait for others.
+func (p *Slots) TryAcquire(ctx context.Context, data []byte) (*Slot, error) {
+	return p.acquire(ctx, data, false)
+}
+
+func (p *Slots) acquire(ctx context.Context, data []byte, wait bool) (slot *Slot, err error) {
+	if p.n < 1 {
+		return nil, fail("acquire", p.path, fmt.Errorf("%w: there are %d slots", client.ErrBadArguments, p.n))
+	}
+	err = p.client.Run(ctx, func(s *client.Session) error {
+		for {
+			number, err := p.lowestFree(ctx, s, wait)
+			if err != nil {
+				return err
+			}
+			h, err := recipes.Claim(ctx, s, wire.JoinPath(p.path, strconv.Itoa(number)), wire.JoinPath(p.path, claimsDir), data)
+			if err == nil {
+				slot = &Slot{h, number}
+			}
+			if !errors.Is(err, client.ErrNodeExists) {
+				return err
+			}
+		}
+	})
+	return slot, fail("acquire", p.path, err)
+}
+
+func (p *Slots) lowestFree(ctx context.Context, s *client.Session, wait bool) (int, error) {
+	// The first read sets no watch, since there is usually a free slot.
+	for list := client.ChildrenOp(p.path); ; list = list.Watched() {
+		r := readLatest(ctx, s, list)
+		if r.Err != nil && !errors.Is(r.Err, client.ErrNoNode) {
+			return 0, r.Err
+		}
+		held := make(map[string]bool, len(r.Children))
+		for _, name := range r.Children {
+			held[name] = true
+		}
+		for number := range p.n {
+			if !held[strconv.Itoa(number)] {
+				r.Watch.Stop()
+				return number, nil
+			}
+		}
+		if !wait {
+			return 0, ErrNoSlot
+		} else if r.Watch != nil {
+			if _, err := r.Watch.Wait(ctx); err != nil {
+				return 0, err
+			}
+		}
+	}
+}
