@@ -4,9 +4,67 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/test/internal/cluster"
+	"github.com/paddock-zk/paddock/test/internal/raw"
 )
+
+// TestDifferencesFromZooKeeper38 pins down both answers wherever the random
+// comparison looks away. docs/zookeeper.md has the same list.
+func TestDifferencesFromZooKeeper38(t *testing.T) {
+	if subject() != cluster.Paddock {
+		t.Skip("the subject is ZooKeeper")
+	}
+	type r = wire.Request
+	create := func(path string) r { return raw.Create(path, nil, wire.ModePersistent) }
+	watch := func(op wire.Op, path string, kind int32) r { return r{Op: op, Path: path, WatchType: kind} }
+	unreadable := r{Op: wire.OpCreate, Path: "/unreadable", ACL: []wire.ACL{{Perms: wire.PermWrite, Scheme: "world", ID: "anyone"}}}
+	got, want := start(t, cluster.Paddock, 1, nil), start(t, cluster.ZooKeeper, 1, nil)
+	for _, c := range []*cluster.Cluster{got, want} {
+		do(t, dial(t, c.Addrs()[0]), watch(wire.OpAddWatch, "/watched", wire.AddWatchPersistent))
+	}
+	for _, tt := range []struct {
+		name               string
+		reqs               []r
+		paddock, zooKeeper string
+	}{
+		{"exists needs READ", []r{unreadable, {Op: wire.OpExists, Path: "/unreadable"}}, "OK NoAuth", "OK OK"},
+		{"create2 in a multi has a Stat", []r{multi(r{Op: wire.OpCreate2, Path: "/two", ACL: wire.OpenACL()})}, "OK,create2", "OK,create"},
+		{
+			"modes of watch coexist",
+			[]r{create("/m"), watch(wire.OpAddWatch, "/m", wire.AddWatchRecursive), {Op: wire.OpGetData, Path: "/m", Watch: true}, raw.Set("/m", nil), raw.Set("/m", nil)},
+			"OK OK OK [changed /m] OK [changed /m] OK", "OK OK OK [changed /m] OK OK",
+		},
+		{
+			"a persistent watch is removed by its own type",
+			[]r{watch(wire.OpAddWatch, "/p", wire.AddWatchPersistent), watch(wire.OpRemoveWatches, "/p", wire.WatchData), watch(wire.OpRemoveWatches, "/p", wire.WatchPersistent)},
+			"OK NoWatcher OK", "OK OK MarshallingError",
+		},
+		{"checkWatches ignores other connections", []r{watch(wire.OpCheckWatches, "/watched", wire.WatchAny)}, "NoWatcher", "OK"},
+	} {
+		var frames [][]byte
+		for _, req := range tt.reqs {
+			frames = append(frames, contents(req))
+		}
+		if answer := outcome(t, got.Addrs()[0], frames...); answer != tt.paddock {
+			t.Errorf("%s: paddock gives %q, want %q", tt.name, answer, tt.paddock)
+		}
+		if answer := outcome(t, want.Addrs()[0], frames...); answer != tt.zooKeeper {
+			t.Errorf("%s: ZooKeeper gives %q, want %q", tt.name, answer, tt.zooKeeper)
+		}
+	}
+
+	conn := dial(t, got.Addrs()[0])
+	do(t, conn, r{Op: wire.OpGetData, Path: "/m", Watch: true})
+	write := do(t, dial(t, got.Addrs()[0]), raw.Set("/m", nil))
+	var event wire.Response
+	must(t, conn.Recv(&event))
+	if event.Zxid != write.Zxid {
+		t.Errorf("a notification has the zxid %#x, want that of its change, %#x", event.Zxid, write.Zxid)
+	}
+}
 
 // reconcile removes from what two clients heard the things that differ on purpose.
 func reconcile(gots, wants []wire.Response) {
@@ -26,7 +84,10 @@ func reconcile(gots, wants []wire.Response) {
 	}
 }
 
-// avoidDifferences changes the requests of a burst whose effects differ on purpose.
+// avoidDifferences changes the requests of a burst whose effects differ on
+// purpose, or for which ZooKeeper 3.8.0's answer is an accident: it judges a write
+// behind a pending setACL by timing, echoes odd bytes in a sync's path changed,
+// and counts the root as its own descendant if the path is empty.
 func avoidDifferences(burst []wire.Request, modes watchModes, mayRead func(path string) bool) (reqs []wire.Request) {
 	var afterWrite, afterSetACL bool
 	for _, req := range burst {

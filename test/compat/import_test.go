@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -36,7 +37,7 @@ func TestImportKeepsWhatZooKeeperWrote(t *testing.T) {
 			}
 			must(t, target.Start(bounded(t)))
 
-			// The reference is what ZooKeeper itself recovers.
+			keepOnlyLogs(t, old.DataDir)
 			must(t, source.Start(bounded(t)))
 			want, ephemerals := dump(t, old)
 			if len(want) < 1000 || ephemerals == 0 {
@@ -80,6 +81,27 @@ func killUnderLoad(t *testing.T, m *cluster.Member) int64 {
 	m.Kill()
 	stopped.Wait()
 	return slices.Max(zxids)
+}
+
+// keepOnlyLogs makes ZooKeeper recover by replaying its whole history. That is a
+// reference which owes nothing to fuzzy snapshots, and 3.8.0 at times fails to
+// start from one of those, or from a log that the kill left empty.
+func keepOnlyLogs(t *testing.T, dataDir string) {
+	dir := filepath.Join(dataDir, "version-2")
+	entries, err := os.ReadDir(dir)
+	must(t, err)
+	removed := 0
+	for _, entry := range entries {
+		info, err := entry.Info()
+		must(t, err)
+		if zxid, ok := strings.CutPrefix(entry.Name(), "snapshot."); ok && zxid[0] != '0' || info.Size() == 0 {
+			must(t, os.Remove(filepath.Join(dir, entry.Name())))
+			removed++
+		}
+	}
+	if removed == 0 {
+		t.Fatal("ZooKeeper took no snapshot under load")
+	}
 }
 
 // writeRound pipelines random writes below root, which other sessions share.

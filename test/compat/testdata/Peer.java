@@ -29,8 +29,10 @@ public class Peer {
     }
 
     static Object run(String verb, String kind, String path) throws Exception {
+        curator.blockUntilConnected();
+        sync();
         return switch (verb) {
-            case "try" -> take(kind, path, 500);
+            case "try" -> take(kind, path, 200);
             case "acquire" -> take(kind, path, 600_000);
             case "release" -> {
                 releases.remove(path).call();
@@ -48,6 +50,13 @@ public class Peer {
                     .map(i -> i.getId() + " " + i.getAddress() + ":" + i.getPort() + " " + i.getPayload()).sorted().toList();
             default -> throw new IllegalArgumentException(verb);
         };
+    }
+
+    /** Catches up with what the test has written through another member. */
+    static void sync() throws Exception {
+        CountDownLatch done = new CountDownLatch(1);
+        curator.sync().inBackground((client, event) -> done.countDown()).forPath("/");
+        done.await();
     }
 
     static String take(String kind, String path, long millis) throws Exception {

@@ -6,8 +6,8 @@ import sys
 
 from kazoo.client import KazooClient
 
-client = KazooClient(sys.argv[1])
-client.start()
+client = KazooClient(sys.argv[1], timeout=60)
+client.start(timeout=30)
 locks = {}
 for line in sys.stdin:
     verb, kind, path = line.split()
@@ -15,5 +15,9 @@ for line in sys.stdin:
         locks.pop(path).release()
         print("= released")
         continue
-    locks[path] = client.Lock(path, extra_lock_patterns=["-lock-"] if kind == "extra" else [])
-    print("= held" if locks[path].acquire(blocking=verb == "acquire") else "= refused")
+    lock = client.Lock(path, extra_lock_patterns=["-lock-"] if kind == "extra" else [])
+    if lock.acquire(blocking=verb == "acquire"):
+        locks[path] = lock
+        print("= held")
+    else:
+        print("= refused")

@@ -16,7 +16,7 @@ RETRY = {"max_tries": -1, "delay": 0.05, "max_delay": 0.2}
 
 def connect(**options):
     client = KazooClient(sys.argv[1], timeout=30, connection_retry=RETRY, command_retry=RETRY, **options)
-    client.start()
+    client.start(timeout=30)
     return client
 
 

@@ -1,0 +1,155 @@
+package compat
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/election"
+	"github.com/paddock-zk/paddock/lock"
+	"github.com/paddock-zk/paddock/recipes"
+	"github.com/paddock-zk/paddock/test/internal/cluster"
+)
+
+// onBothServers runs a test on a paddock ensemble and on ZooKeeper.
+func onBothServers(t *testing.T, test func(t *testing.T, servers string)) {
+	t.Run("subject", func(t *testing.T) { test(t, start(t, subject(), 3, nil).ConnectString()) })
+	t.Run("reference", func(t *testing.T) { test(t, start(t, cluster.ZooKeeper, 1, nil).ConnectString()) })
+}
+
+// connect returns a client of the SDK, whose lease outlasts any stall of a busy machine.
+func connect(t *testing.T, servers string, opts ...client.Option) *client.Client {
+	t.Helper()
+	c, err := client.Connect(bounded(t), servers, append(opts, client.WithSessionTimeout(2*patience))...)
+	must(t, err)
+	t.Cleanup(func() { c.Close() })
+	return c
+}
+
+// answer sends a command to Peer.java or peer.py, and fails unless the reply is want.
+func (p *program) answer(command, want string) {
+	p.t.Helper()
+	if got := p.ask(command, "^= (.*)$"); got != want {
+		p.t.Fatalf("%s = %s, want %s", command, got, want)
+	}
+}
+
+// An acquirer waits until it holds something, and returns how to let go.
+type acquirer func(ctx context.Context) (release func(context.Context) error, err error)
+
+func locking(take func(context.Context) (*lock.Hold, error)) acquirer {
+	return func(ctx context.Context) (func(context.Context) error, error) {
+		h, err := take(ctx)
+		return h.Unlock, err
+	}
+}
+
+func campaigning(e *election.Election) acquirer {
+	return func(ctx context.Context) (func(context.Context) error, error) {
+		term, err := e.Campaign(ctx, []byte("go"))
+		return term.Resign, err
+	}
+}
+
+// A rivalry is a Go recipe and a peer's, of the given kind, on one path.
+type rivalry struct {
+	c          *client.Client
+	peer       *program
+	kind, path string
+	acquire    acquirer
+}
+
+func (r rivalry) command(verb string) string { return verb + " " + r.kind + " " + r.path }
+
+// awaitLine waits until n holders and waiters stand at the path.
+func (r rivalry) awaitLine(t *testing.T, n int) {
+	t.Helper()
+	eventually(t, "the line has the right length", func() bool {
+		results := r.c.Batch(t.Context(), client.SyncOp(), client.ChildrenOp(r.path))
+		return len(results[1].Children) == n
+	})
+}
+
+// excludes shows that each side waits while the other holds, and is woken by its release.
+func (r rivalry) excludes(t *testing.T) {
+	t.Helper()
+	release, err := r.acquire(bounded(t))
+	must(t, err)
+	r.peer.answer(r.command("try"), "refused")
+	r.awaitLine(t, 1)
+	r.peer.say(r.command("acquire"))
+	r.awaitLine(t, 2)
+	must(t, release(bounded(t)))
+	r.peer.expect("^= held$")
+
+	ctx, acquired := bounded(t), make(chan error, 1)
+	go func() {
+		release, err = r.acquire(ctx)
+		acquired <- err
+	}()
+	r.awaitLine(t, 2)
+	// A third in line is refused. That takes many round trips, in which a wrong grant would arrive.
+	r.peer.answer(r.command("try"), "refused")
+	if len(acquired) > 0 {
+		t.Fatalf("Go stopped waiting for %s while the peer held it: %v", r.path, <-acquired)
+	}
+	r.peer.answer(r.command("release"), "released")
+	must(t, receive(t, acquired))
+	must(t, release(bounded(t)))
+	r.awaitLine(t, 0)
+}
+
+// shares shows that both sides can hold at once, whichever came first.
+func (r rivalry) shares(t *testing.T) {
+	t.Helper()
+	first, err := r.acquire(bounded(t))
+	must(t, err)
+	r.peer.answer(r.command("acquire"), "held")
+	second, err := r.acquire(bounded(t))
+	must(t, err)
+	must(t, errors.Join(first(bounded(t)), second(bounded(t))))
+	r.peer.answer(r.command("release"), "released")
+}
+
+func TestGoAndCuratorShareRecipes(t *testing.T) {
+	onBothServers(t, func(t *testing.T, servers string) {
+		c, peer := connect(t, servers), java(t, "Peer.java", servers)
+		rw := lock.NewRW(c, "/rw")
+		rivalry{c, peer, "mutex", "/mutex", locking(lock.New(c, "/mutex").Lock)}.excludes(t)
+		rivalry{c, peer, "write", "/rw", locking(rw.Lock)}.excludes(t)
+		rivalry{c, peer, "write", "/rw", locking(rw.RLock)}.excludes(t)
+		rivalry{c, peer, "read", "/rw", locking(rw.Lock)}.excludes(t)
+		rivalry{c, peer, "read", "/rw", locking(rw.RLock)}.shares(t)
+
+		for kind, marker := range map[string]string{"selector": recipes.LockMarker, "latch": recipes.LatchMarker} {
+			e := election.New(c, "/"+kind, election.WithMarker(marker))
+			r := rivalry{c, peer, kind, "/" + kind, campaigning(e)}
+			r.excludes(t)
+			agreeOnLeader(t, r, e)
+		}
+	})
+}
+
+// agreeOnLeader shows that each side reads the value of the other's leader.
+func agreeOnLeader(t *testing.T, r rivalry, e *election.Election) {
+	t.Helper()
+	resign, err := r.acquire(bounded(t))
+	must(t, err)
+	r.peer.answer(r.command("leader"), "go")
+	must(t, resign(bounded(t)))
+	r.peer.answer(r.command("acquire"), "held")
+	must(t, r.c.Sync(bounded(t)))
+	if leader, err := e.Leader(bounded(t)); err != nil || string(leader.Value) != "java" {
+		t.Errorf("leader of %s = %+v, %v, want java", r.path, leader, err)
+	}
+	r.peer.answer(r.command("release"), "released")
+}
+
+func TestGoAndKazooShareAMutex(t *testing.T) {
+	onBothServers(t, func(t *testing.T, servers string) {
+		c, peer := connect(t, servers), python(t, "peer.py", servers)
+		rivalry{c, peer, "stock", "/stock", locking(lock.New(c, "/stock", lock.WithMarker(recipes.KazooLockMarker)).Lock)}.excludes(t)
+		rivalry{c, peer, "extra", "/extra", locking(lock.New(c, "/extra").Lock)}.excludes(t)
+	})
+}
