@@ -9,6 +9,8 @@ import (
 	"github.com/paddock-zk/paddock/server"
 )
 
+const defaultDataDir = "paddock-data"
+
 // dataFlags say where a server on this machine keeps its data.
 type dataFlags struct {
 	config, dataDir, logDir string
@@ -28,5 +30,5 @@ func (f *dataFlags) load(log *slog.Logger) (server.Config, error) {
 	if f.config != "" {
 		return server.LoadConfig(f.config, log)
 	}
-	return server.Config{DataDir: cmp.Or(f.dataDir, "paddock-data"), LogDir: f.logDir, Logger: log}, nil
+	return server.Config{DataDir: cmp.Or(f.dataDir, defaultDataDir), LogDir: f.logDir, Logger: log}, nil
 }

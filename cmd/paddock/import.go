@@ -30,7 +30,15 @@ left out. In an ensemble, import on one member and start the others empty.`,
 			}
 			args = append(args, "", "")
 			src.DataDir, src.LogDir = args[0], args[1]
+			bar := progress(cmd, -1)
+			src.Progress = func(done, total int64) {
+				if total != bar.GetMax64() {
+					bar.ChangeMax64(total)
+				}
+				_ = bar.Set64(done)
+			}
 			summary, err := server.Import(cmd.Context(), cfg, src)
+			_ = bar.Finish()
 			if err != nil {
 				return err
 			}

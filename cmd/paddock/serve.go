@@ -3,7 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"io"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -36,7 +37,7 @@ that only this machine can reach.`,
 			cfg.Addr, cfg.HTTPAddr = cmp.Or(addr, cfg.Addr), cmp.Or(httpAddr, cfg.HTTPAddr)
 			cfg.SecretFile = cmp.Or(secretFile, cfg.SecretFile)
 			if cmd.Flags().Changed("ensemble") {
-				return serveEnsemble(cmd.Context(), size, cfg)
+				return serveEnsemble(cmd.Context(), size, cfg, cmd.OutOrStdout())
 			}
 			s, err := server.Start(cfg)
 			if err != nil {
@@ -55,11 +56,12 @@ that only this machine can reach.`,
 	return cmd
 }
 
-func serveEnsemble(ctx context.Context, size int, cfg server.Config) error {
+func serveEnsemble(ctx context.Context, size int, cfg server.Config, stdout io.Writer) error {
 	e, err := server.StartEnsemble(ctx, size, cfg)
-	if err != nil && !errors.Is(err, context.Cause(ctx)) {
+	if err != nil {
 		return err
 	}
+	fmt.Fprintf(stdout, "export PADDOCK_SERVERS=%s\n", e.Addr())
 	return serve(ctx, e, cfg)
 }
 

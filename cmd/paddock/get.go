@@ -1,0 +1,28 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+)
+
+func newGet() *cobra.Command {
+	return clientCommand(withJSON(&cobra.Command{
+		Use:   "get PATH",
+		Short: "Print a node's data",
+		Example: `  paddock get /app/config > config.yaml
+  paddock get /app/config --json`,
+		Args: cobra.ExactArgs(1),
+	}), func(ctx context.Context, c *call) error {
+		data, stat, err := c.client.Get(ctx, c.path)
+		if err != nil {
+			return err
+		}
+		return c.printData(jsonNode{dataOf(data), jsonStat(stat)}, data)
+	})
+}
+
+type jsonNode struct {
+	jsonData
+	Stat jsonStat `json:"stat,omitzero"`
+}
