@@ -47,3 +47,13 @@ func Claim(ctx context.Context, s *client.Session, path, companionDir string, da
 	}
 	return nil, err
 }
+
+// Adopt returns a hold on an ephemeral node that s has made, under a name that is
+// never used again. Czxid is that of the node. After an error the node is still the caller's to remove.
+func Adopt(ctx context.Context, s *client.Session, path string, czxid int64) (*Hold, error) {
+	h := &Hold{session: s, path: path, proof: path, czxid: czxid, token: czxid}
+	if err := h.start(ctx); err != nil {
+		return nil, err
+	}
+	return h, nil
+}

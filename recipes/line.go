@@ -143,7 +143,7 @@ func (t *ticket) run(ctx context.Context, data []byte, wait bool) (*Hold, error)
 			Discard(t.session, t.path())
 		}
 	case t.prefix != "":
-		discardPrefix(t.session, t.Path, t.prefix)
+		DiscardPrefix(t.session, t.Path, t.prefix)
 	}
 	return nil, err
 }

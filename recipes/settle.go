@@ -107,8 +107,8 @@ func Discard(s *client.Session, paths ...string) {
 	background(s, func(ctx context.Context) error { return Remove(ctx, s, paths...) })
 }
 
-// discardPrefix discards the child of dir, if any, whose name starts with prefix.
-func discardPrefix(s *client.Session, dir, prefix string) {
+// DiscardPrefix discards the child of dir, if any, whose name starts with prefix.
+func DiscardPrefix(s *client.Session, dir, prefix string) {
 	background(s, func(ctx context.Context) error {
 		names, _, err := s.Children(ctx, dir)
 		for _, name := range names {

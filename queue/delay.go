@@ -1,0 +1,161 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/client"
+)
+
+// Delayed items wait in a tree whose levels are groups of digits of their due
+// time, in ticks. Each leaf, or bucket, has the items of one tick.
+const tickMillis = 100
+
+var dueLevels = [...]struct {
+	ticks  int64 // that one node spans
+	format string
+}{{1_000_000, "%s/%05d"}, {1_000, "%s/%03d"}, {1, "%s/%03d"}}
+
+// The most that one transaction moves from a bucket to the lanes, if it moves more than one item.
+const (
+	promoteItems = 256
+	promoteBytes = 256 << 10
+)
+
+// delayOps returns ops that store nodes until delay has passed.
+func (q *Queue) delayOps(delay time.Duration, nodes ...[]byte) []client.Op {
+	due := time.Now().Add(max(delay, 0)).Add(tickMillis*time.Millisecond-1).UnixMilli() / tickMillis
+	bucket := q.dir(delayedDir)
+	for _, level := range dueLevels {
+		bucket = fmt.Sprintf(level.format, bucket, due/level.ticks)
+		due %= level.ticks
+	}
+	return each(nodes, func(node []byte) client.Op {
+		return client.CreateOp(bucket+"/", node, client.Sequential, client.Parents)
+	})
+}
+
+// A schedule is what a consumer remembers of the delayed items.
+type schedule struct {
+	seen []sighting // the listings that it comes from
+	next time.Time  // nothing is due before this; zero if nothing is delayed
+
+	// If next had come at the time of listing, these are set.
+	leaf     string // a bucket, or else an empty node above the buckets
+	isBucket bool
+}
+
+func (c schedule) isDue(now time.Time) bool { return !c.next.IsZero() && !c.next.After(now) }
+
+// listSchedule walks towards the earliest bucket, as far as the times have come.
+func (q *Queue) listSchedule(ctx context.Context, s *client.Session) (c schedule, err error) {
+	path, due := q.dir(delayedDir), int64(0)
+	for depth, level := range dueLevels {
+		r, err := read(ctx, s, client.ChildrenOp(path))
+		if err != nil {
+			return c, err
+		}
+		c.seen = append(c.seen, sight(r[0]))
+		children := numbers(r[0].Children)
+		if len(children) == 0 {
+			if depth > 0 {
+				c.leaf = path
+			}
+			return c, nil
+		}
+		path, due = fmt.Sprintf(level.format, path, children[0]), due+int64(children[0])*level.ticks
+		if c.next = time.UnixMilli(due * tickMillis); !c.isDue(time.Now()) {
+			return c, nil
+		}
+	}
+	c.leaf, c.isBucket = path, true
+	return c, nil
+}
+
+// promote takes one step with the earliest delayed items, if they are due: it
+// moves some to their lanes, or deletes a node that is empty.
+func (q *Queue) promote(ctx context.Context, s *client.Session) error {
+	c, err := q.listSchedule(ctx, s)
+	if err != nil {
+		return err
+	}
+	q.mu.Lock()
+	q.schedule = c
+	q.mu.Unlock()
+	if c.leaf == "" {
+		return nil
+	}
+	r, err := read(ctx, s, client.StatOp(q.dir(delayedDir)), client.StatOp(c.leaf))
+	if err != nil {
+		return err
+	}
+	if !c.isBucket || r[1].Stat.NumChildren == 0 {
+		return s.Delete(ctx, c.leaf, client.AnyVersion)
+	}
+	items, err := readBucket(ctx, s, r[1])
+	if err != nil {
+		return err
+	}
+
+	// A late producer can make the bucket again, with other items under the same
+	// names. That takes a promotion first, and this version counts those.
+	ops := []client.Op{client.SetOp(r[0].Path, nil, r[0].Stat.Version)}
+	byPriority := map[int8][][]byte{}
+	for _, item := range items {
+		ops = append(ops, client.DeleteOp(item.Path, client.AnyVersion))
+		priority := decodeEntry(item.Data).priority
+		byPriority[priority] = append(byPriority[priority], item.Data)
+	}
+	if len(items) == int(r[1].Stat.NumChildren) {
+		ops = append(ops, client.DeleteOp(c.leaf, client.AnyVersion))
+	}
+	for _, priority := range slices.Sorted(maps.Keys(byPriority)) {
+		more, err := q.appendOps(ctx, s, priority, byPriority[priority]...)
+		if err != nil {
+			return err
+		}
+		ops = append(ops, more...)
+	}
+	if _, err = s.Txn(ctx, ops...); overtaken(err) {
+		q.forgetTails()
+	}
+	return err
+}
+
+// readBucket reads as many of a bucket's first items as one transaction can move.
+func readBucket(ctx context.Context, s *client.Session, bucket client.Result) ([]client.Result, error) {
+	// Items leave from the front, so those that remain have the last numbers.
+	var paths []string
+	end := created(bucket.Stat)
+	for n := end - bucket.Stat.NumChildren; n < end && len(paths) < promoteItems; n++ {
+		paths = append(paths, childPath(bucket.Path, n))
+	}
+	r, err := read(ctx, s, append(each(paths, client.StatOp), client.StatOp(bucket.Path))...)
+	if err == nil && r[0].Err != nil && sight(r[len(paths)]) == sight(bucket) {
+		// Unless one was deleted by hand.
+		var names []string
+		names, _, err = s.Children(ctx, bucket.Path)
+		paths = paths[:min(len(paths), len(names))]
+		for i := range paths {
+			paths[i] = bucket.Path + "/" + names[i]
+		}
+		if err == nil {
+			r, err = read(ctx, s, each(paths, client.StatOp)...)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	var gets []client.Op
+	size := 0
+	for i, path := range paths {
+		if size += int(r[i].Stat.DataLength) + 2*len(path); i > 0 && (size > promoteBytes || r[i].Err != nil) {
+			break
+		}
+		gets = append(gets, client.GetOp(path))
+	}
+	return read(ctx, s, gets...)
+}
