@@ -23,7 +23,7 @@ const (
 	Heartbeat                  // Term
 	PreVote                    // Term, Index and LogTerm (the last entry)
 	Vote                       // as PreVote; Hurry if the leader asked for this election
-	TimeoutNow                 // stand for election at once
+	TimeoutNow                 // Term; stand for election at once
 	Snapshot                   // Term, Index, LogTerm, Size; Data is the configuration of entry Commit
 	Chunk                      // Data continues a Snapshot; an empty one ends it
 	Forward                    // Data holds proposals for the leader's log

@@ -24,10 +24,11 @@ type question struct {
 }
 
 type verdict struct {
-	Code    wire.Code
-	Message string
-	Status  Status
-	Digest  *uint64 // at DigestAt, if the member still or already knows it
+	Code      wire.Code
+	Message   string
+	Status    Status
+	Digest    *uint64 // at DigestAt, if the member still or already knows it
+	Successor int     // the new leader, which must be asked to finish the Change
 }
 
 // A refusal is an error with ZooKeeper's code for it.
@@ -94,9 +95,9 @@ func (r *Replica) consider(ctx context.Context, q question) (v verdict) {
 	var err error
 	switch {
 	case q.Change != nil:
-		err = r.change(ctx, *q.Change)
+		v.Successor, err = r.change(ctx, *q.Change)
 	case q.Transfer != nil:
-		err = r.transfer(ctx, *q.Transfer)
+		_, err = r.transfer(ctx, *q.Transfer)
 	default:
 		v.Digest = r.digestAt(ctx, q.DigestAt)
 	}

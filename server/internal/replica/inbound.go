@@ -88,8 +88,12 @@ func (r *Replica) answer(conn *peer.Conn, m *peer.Message) (none peer.Message, e
 		_, err := r.deliver(conn.Peer.ID, m, nil)
 		return none, err
 	case peer.Snapshot:
+		if !r.snapping.enter(r.ctx) {
+			return none, ErrClosed
+		}
+		defer r.snapping.leave()
 		defer conn.Within(0)
-		return r.receiveSnapshot(conn.Peer.ID, m, &peer.Chunks{Conn: conn})
+		return r.deliver(conn.Peer.ID, m, &peer.Chunks{Conn: conn})
 	}
 	return r.deliver(conn.Peer.ID, m, nil)
 }
@@ -104,18 +108,28 @@ func (r *Replica) deliver(from int, m *peer.Message, body io.Reader) (peer.Messa
 		return peer.Message{}, ErrClosed
 	}
 	defer r.inbound.leave()
-	if m.Kind == peer.Append || m.Kind == peer.Commit || m.Kind == peer.Snapshot {
-		r.following.Store(m.Term)
-		defer r.following.Store(0)
+	switch m.Kind {
+	case peer.Append, peer.Commit, peer.Snapshot:
+		return r.follow(from, m, body)
+	case peer.TimeoutNow:
+		if m.Term < r.raft.CurrentTerm() { // it was held up, and would depose a later leader
+			return peer.Message{Kind: peer.Reply}, nil
+		}
 	}
-	if m.Kind == peer.Append || m.Kind == peer.Commit {
+	return r.process(from, m, nil)
+}
+
+// follow takes in a leader's entries, commit notice or snapshot.
+func (r *Replica) follow(from int, m *peer.Message, body io.Reader) (reply peer.Message, err error) {
+	r.following.Store(m.Term)
+	defer r.following.Store(0)
+	if m.Kind == peer.Snapshot {
+		reply, err = r.receiveSnapshot(from, m, body)
+	} else {
 		r.skipCompacted(m)
+		reply, err = r.process(from, m, nil)
 	}
-	reply, err := r.process(from, m, body)
-	if err == nil && reply.OK && m.Kind == peer.Snapshot {
-		err = r.settleAfterSnapshot(from, m)
-	}
-	if err == nil && reply.OK && m.Kind == peer.Append {
+	if err == nil && reply.OK && m.Kind != peer.Commit {
 		err = r.disk.flushAll() // a former leader may have had the entries already, unsynced
 	}
 	return reply, err
@@ -134,21 +148,22 @@ func (r *Replica) skipCompacted(m *peer.Message) {
 
 // receiveSnapshot installs a snapshot, unless this member already has all that
 // it covers. Installing empties the log, and with it later entries that the
-// leader may be counting on.
+// leader may be counting on. The caller holds inbound, so none arrives between
+// the test and the installation.
 func (r *Replica) receiveSnapshot(from int, m *peer.Message, body io.Reader) (peer.Message, error) {
 	var entry raft.Log
 	if m.Index <= r.machine.applied.Load() || r.disk.GetLog(m.Index, &entry) == nil && entry.Term == m.LogTerm {
 		if _, err := io.Copy(io.Discard, body); err != nil {
 			return peer.Message{}, err
 		}
-		return r.deliver(from, &peer.Message{Kind: peer.Append, Term: m.Term}, nil)
+		return r.process(from, &peer.Message{Kind: peer.Append, Term: m.Term}, nil)
 	}
-	if !r.snapping.enter(r.ctx) {
-		return peer.Message{}, ErrClosed
-	}
-	defer r.snapping.leave()
 	r.log.Info("receiving a snapshot", "leader", from, "bytes", m.Size)
-	return r.deliver(from, m, body)
+	reply, err := r.process(from, m, body)
+	if err == nil && reply.OK {
+		err = r.settleAfterSnapshot(from, m)
+	}
+	return reply, err
 }
 
 // settleAfterSnapshot corrects Raft's note of its last entry. Installing a

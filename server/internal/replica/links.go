@@ -143,7 +143,8 @@ func (ls *links) oldestNeeded() (index uint64) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	for _, l := range ls.byID {
-		if l.needs != 0 && (index == 0 || l.needs < index) {
+		inTouch := l.busy || time.Since(l.reached) < patience // a removed member's link just falls idle
+		if inTouch && l.needs != 0 && (index == 0 || l.needs < index) {
 			index = l.needs
 		}
 	}

@@ -136,6 +136,9 @@ func (r *Replica) applyProposals(p parcel) {
 
 // StoreConfiguration applies a committed change of membership.
 func (r fsm) StoreConfiguration(index uint64, c raft.Configuration) {
+	if r.ctx.Err() != nil {
+		return
+	}
 	defer r.listener.Flush()
 	m := &r.machine
 	m.mu.Lock()

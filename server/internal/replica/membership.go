@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,6 +28,10 @@ type Change struct {
 // that some of the steps may have been taken.
 func (r *Replica) Reconfigure(ctx context.Context, c Change) error {
 	v, err := r.askLeader(ctx, question{Change: &c})
+	for err == nil && v.Successor != 0 {
+		c.FromVersion = wire.AnyVersion
+		v, err = r.ask(ctx, v.Successor, question{Change: &c})
+	}
 	if err == nil && slices.ContainsFunc(v.Status.Members, func(m member.Member) bool { return m.ID == r.cfg.ID }) {
 		await(ctx, patience, func() bool { return r.machine.applied.Load() >= v.Status.Applied })
 	}
@@ -39,45 +44,49 @@ func (r *Replica) Transfer(ctx context.Context, id int) error {
 	return err
 }
 
-// change carries out c on the leader.
-func (r *Replica) change(ctx context.Context, c Change) error {
+// change carries out c on the leader. If c takes the leader's own vote, it
+// hands that last step to a successor: a member that has logged its own removal
+// never stands again, though it may be the only one whose log could win.
+func (r *Replica) change(ctx context.Context, c Change) (successor int, err error) {
 	if !r.changing.try() {
-		return refuse(wire.ErrReconfigInProgress, "another change of membership is under way")
+		return 0, refuse(wire.ErrReconfigInProgress, "another change of membership is under way")
 	}
 	defer r.changing.leave()
 	if err := r.barrier(ctx); err != nil {
-		return err
+		return 0, err
 	}
 	now := r.Status()
 	if c.FromVersion != wire.AnyVersion && c.FromVersion != now.ConfigVersion {
-		return refuse(wire.ErrBadVersion, "the membership is at version %x, not %x", now.ConfigVersion, c.FromVersion)
+		return 0, refuse(wire.ErrBadVersion, "the membership is at version %x, not %x", now.ConfigVersion, c.FromVersion)
 	}
 	target, err := r.plan(ctx, now.Members, c)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	// Voters are added before any is taken away, and this member goes last.
+	// Voters are added before any is taken away, and those that are down go
+	// first, so that no step on the way lacks a quorum.
 	for _, m := range target {
 		if err := r.enlist(ctx, m, find(now.Members, m.ID)); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	own := *find(now.Members, r.cfg.ID)
-	for _, m := range append(slices.DeleteFunc(now.Members, r.isOwnVote), own) {
+	others := slices.DeleteFunc(now.Members, r.isOwnVote)
+	slices.SortFunc(others, func(a, b member.Member) int { return cmp.Compare(r.links.progress(a.ID), r.links.progress(b.ID)) })
+	for _, m := range others {
 		if to := find(target, m.ID); to == nil {
 			err = r.step(ctx, func() raft.IndexFuture { return r.raft.RemoveServer(serverID(m.ID), 0, 0) })
 		} else if to.Observer && !m.Observer {
 			err = r.step(ctx, func() raft.IndexFuture { return r.raft.DemoteVoter(serverID(m.ID), 0, 0) })
 		}
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
 	if !slices.ContainsFunc(target, r.isOwnVote) {
-		r.nominate()
+		return r.transfer(ctx, 0)
 	}
 	r.log.Info("membership changed", "members", target)
-	return nil
+	return 0, nil
 }
 
 func find(members []member.Member, id int) *member.Member {
@@ -114,7 +123,7 @@ func (r *Replica) plan(ctx context.Context, now []member.Member, c Change) ([]me
 			}
 			conn.Close()
 			up++
-		case m.ID == r.cfg.ID || r.links.progress(m.ID) > 0:
+		case m.ID == r.cfg.ID || await(ctx, raftTimeout, func() bool { return r.links.progress(m.ID) > 0 }): // a new leader has yet to hear from it
 			up++
 		}
 	}
@@ -177,31 +186,31 @@ func (r *Replica) successor() (best *member.Member) {
 	return best
 }
 
-// transfer hands over leadership, and returns once the new leader is known.
-func (r *Replica) transfer(ctx context.Context, id int) error {
+// transfer hands over leadership, and returns the new leader once it is known.
+func (r *Replica) transfer(ctx context.Context, id int) (leader int, err error) {
 	to := find(r.members(), id)
 	switch {
 	case id == r.cfg.ID:
-		return nil
+		return id, nil
 	case id == 0:
 		if to = r.successor(); to == nil {
-			return refuse(wire.ErrNewConfigNoQuorum, "no other voter is up")
+			return 0, refuse(wire.ErrNewConfigNoQuorum, "no other voter is up")
 		}
 	case to == nil || to.Observer:
-		return refuse(wire.ErrBadArguments, "member %d is not a voter", id)
+		return 0, refuse(wire.ErrBadArguments, "member %d is not a voter", id)
 	}
 	s := toServer(*to)
 	r.raft.LeadershipTransferToServer(s.ID, s.Address)
 	if !await(ctx, 2*raftTimeout, func() bool { return r.route.Load().leader == to.ID }) {
-		return refuse(wire.ErrOperationTimeout, "member %d did not take over in time", to.ID)
+		return 0, refuse(wire.ErrOperationTimeout, "member %d did not take over in time", to.ID)
 	}
-	return nil
+	return to.ID, nil
 }
 
 // handOver spares the ensemble an election timeout when its leader stops.
 func (r *Replica) handOver() {
 	if r.voters() > 1 {
-		if err := r.transfer(r.ctx, 0); err != nil {
+		if _, err := r.transfer(r.ctx, 0); err != nil {
 			r.log.Debug("stopping without a successor", "reason", err)
 		}
 	}
@@ -217,6 +226,6 @@ func (r *Replica) nominate() {
 		}
 	}
 	if to != nil {
-		_, _ = r.call(to.ID, &peer.Message{Kind: peer.TimeoutNow}) // if it fails, the timeout does it later
+		_, _ = r.call(to.ID, &peer.Message{Kind: peer.TimeoutNow, Term: r.raft.CurrentTerm()}) // if it fails, the timeout does it later
 	}
 }

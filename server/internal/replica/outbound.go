@@ -57,7 +57,7 @@ func (r transport) canvass(id raft.ServerID, m *peer.Message) (peer.Message, err
 }
 
 func (r transport) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, _ *raft.TimeoutNowRequest, _ *raft.TimeoutNowResponse) error {
-	_, err := r.call(memberID(id), &peer.Message{Kind: peer.TimeoutNow})
+	_, err := r.call(memberID(id), &peer.Message{Kind: peer.TimeoutNow, Term: r.raft.CurrentTerm()})
 	return err
 }
 
@@ -91,7 +91,9 @@ func (r transport) sendEntries(l *link, req *raft.AppendEntriesRequest) (peer.Me
 	// stale tail it has there.
 	m := &peer.Message{Kind: peer.Append, Term: req.Term, Index: req.PrevLogEntry, LogTerm: req.PrevLogTerm,
 		Commit: min(req.LeaderCommitIndex, last.index), Entries: req.Entries}
-	for {
+	// Raft goes on reading the log after it has lost office, when the next leader
+	// may be rewriting it. A request counts only if it was whole before that.
+	for r.leadsIn(req.Term) {
 		if err := r.occupy(l, req.Term); err != nil {
 			return peer.Message{}, err
 		}
@@ -106,6 +108,7 @@ func (r transport) sendEntries(l *link, req *raft.AppendEntriesRequest) (peer.Me
 			return reply, err
 		}
 	}
+	return peer.Message{}, raft.ErrLeadershipLost
 }
 
 // exchange syncs the leader's log while the follower syncs its own, and
@@ -184,7 +187,7 @@ func (r transport) occupy(l *link, term uint64) error {
 
 func (r transport) replicatesTo(id int, term uint64) bool {
 	servers := r.raft.GetConfiguration().Configuration().Servers
-	return r.leads() && r.raft.CurrentTerm() == term && slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == serverID(id) })
+	return r.leadsIn(term) && slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == serverID(id) })
 }
 
 // vacate gives back the data connection. After a success it runs record under

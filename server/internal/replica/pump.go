@@ -97,6 +97,7 @@ func (r *Replica) forward(to *route) {
 
 func (r *Replica) stream(ctx context.Context, conn *peer.Conn) {
 	defer conn.Close()
+	r.upstream.Store(conn)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r.tasks.Go(func() {

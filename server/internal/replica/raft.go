@@ -27,10 +27,13 @@ func (r *Replica) raftConfig() *raft.Config {
 	c.NoLegacyTelemetry = true
 	// Snapshots and compaction are left to compact.
 	c.SnapshotThreshold, c.TrailingLogs, c.SnapshotInterval = math.MaxInt64, math.MaxInt64, 24*time.Hour
-	c.Logger = hclog.New(&hclog.LoggerOptions{
-		Name: "raft", Level: hclog.Warn, DisableTime: true,
-		Output: slog.NewLogLogger(r.log.Handler(), slog.LevelDebug).Writer(),
-	})
+	c.Logger = hclog.NewNullLogger()
+	if r.log.Enabled(r.ctx, slog.LevelDebug) {
+		c.Logger = hclog.New(&hclog.LoggerOptions{
+			Name: "raft", Level: hclog.Warn, DisableTime: true,
+			Output: slog.NewLogLogger(r.log.Handler(), slog.LevelDebug).Writer(),
+		})
+	}
 	return c
 }
 
@@ -86,9 +89,14 @@ func (r *Replica) noteLeader() {
 
 func (r *Replica) leads() bool { return r.raft.State() == raft.Leader }
 
+// leadsIn reports whether the member is running, and still leads in term.
+func (r *Replica) leadsIn(term uint64) bool {
+	return r.ctx.Err() == nil && r.leads() && r.raft.CurrentTerm() == term
+}
+
 // campaign starts an election at once, with no pre-vote.
 func (r *Replica) campaign() {
-	_, _ = r.deliver(r.cfg.ID, &peer.Message{Kind: peer.TimeoutNow}, nil) // if it fails, the timeout does it later
+	_, _ = r.deliver(r.cfg.ID, &peer.Message{Kind: peer.TimeoutNow, Term: r.raft.CurrentTerm()}, nil) // if it fails, the timeout does it later
 }
 
 // rankDelay separates the voters' attempts to replace a dead leader. It is

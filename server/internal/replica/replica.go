@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/store"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
@@ -107,15 +108,16 @@ type Replica struct {
 	links    links
 	office   office
 
-	work      signal                // the pump has something to send
-	committed signal                // an entry was applied
-	route     atomic.Pointer[route] // the way to the current leader
-	inbound   gate                  // held while Raft handles a peer's request
-	following atomic.Uint64         // the term of the leader's request that holds inbound
-	snapping  gate                  // held while a snapshot is taken or installed
-	changing  gate                  // held during a change of membership
-	elections atomic.Uint64         // leaders seen
-	ready     chan struct{}         // closed when first serving
+	work      signal                    // the pump has something to send
+	committed signal                    // an entry was applied
+	route     atomic.Pointer[route]     // the way to the current leader
+	upstream  atomic.Pointer[peer.Conn] // the latest stream to a leader
+	inbound   gate                      // held while Raft handles a peer's request
+	following atomic.Uint64             // the term of the leader's request that holds inbound
+	snapping  gate                      // held while a snapshot is taken or installed
+	changing  gate                      // held during a change of membership
+	elections atomic.Uint64             // leaders seen
+	ready     chan struct{}             // closed when first serving
 	readyOnce sync.Once
 }
 

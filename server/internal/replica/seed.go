@@ -151,7 +151,7 @@ func Salvage(cfg Config, w io.Writer) error {
 	}
 	for index := snapshot.Index + 1; err == nil; index++ {
 		var entry raft.Log
-		if err = r.disk.GetLog(index, &entry); err == nil && entry.Type == raft.LogCommand {
+		if err = r.store.Log.GetLog(index, &entry); err == nil && entry.Type == raft.LogCommand {
 			err = r.applyEntry(&entry)
 		} else if err == nil && entry.Type == raft.LogConfiguration {
 			fsm{r}.StoreConfiguration(index, raft.DecodeConfiguration(entry.Data))

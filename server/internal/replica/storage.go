@@ -2,11 +2,13 @@ package replica
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/paddock-zk/paddock/server/internal/store"
 	"github.com/paddock-zk/paddock/server/internal/wal"
 )
 
@@ -73,16 +75,17 @@ func (s *logStore) DeleteRange(from, to uint64) error {
 	return s.timed(func() error { return s.Log.DeleteRange(from, to) })
 }
 
+// GetLog stops the member if an entry cannot be read. Raft would panic on the
+// error, so it gets an empty entry, which a stopped member neither applies nor sends.
 func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
-	if index != 0 && index == s.marker.Load() {
-		*entry = raft.Log{Index: index}
-		return nil
+	if index == 0 || index != s.marker.Load() {
+		err := s.Log.GetLog(index, entry)
+		if errors.Is(err, raft.ErrLogNotFound) || s.r.fail(err) == nil {
+			return err
+		}
 	}
-	err := s.Log.GetLog(index, entry)
-	if err != raft.ErrLogNotFound { //nolint:errorlint // Raft compares with ==, too
-		return s.r.fail(err)
-	}
-	return err
+	*entry = raft.Log{Index: index, Type: raft.LogNoop}
+	return nil
 }
 
 // stableStore holds Raft's term and vote. Raft panics when it cannot store a
@@ -155,7 +158,13 @@ func (s snapshotSink) Write(p []byte) (int, error) {
 	return n, s.r.fail(err)
 }
 
-func (s snapshotSink) Close() error { return s.r.fail(s.SnapshotSink.Close()) }
+func (s snapshotSink) Close() error {
+	err := s.SnapshotSink.Close()
+	if errors.Is(err, store.ErrStaleSnapshot) { // no fault of the disk
+		return err
+	}
+	return s.r.fail(err)
+}
 
 // checkedReader stops the member when its own snapshot cannot be read.
 type checkedReader struct {

@@ -36,6 +36,10 @@ func (r *Replica) supervise() {
 		if waited > 0 && waited%time.Second == 0 {
 			r.resend()
 		}
+		// A firewall may have forgotten the stream, which TCP takes minutes to notice.
+		if conn := r.upstream.Load(); conn != nil && waited > 0 && waited%(patience/2) == 0 {
+			conn.Close()
+		}
 		if max(waited, leaderless.observe(r.route.Load().leader == 0, 0)) >= patience && r.Serving() && !r.standalone() {
 			r.log.Warn("dropping clients, because no leader is in reach")
 			r.machine.mu.Lock()
