@@ -13,7 +13,7 @@ const module = "github.com/paddock-zk/paddock/"
 // of later lines. A name covers the packages beneath it, unless they are listed.
 var layers = [][]string{
 	{"cmd", "examples", "internal/sdktest", "server/internal/sim"},
-	{"server/servertest"},
+	{"server/servertest", "internal/trial"},
 	{"server", "internal/link"},
 	{"server/internal/web"},
 	{"server/internal/front"},
