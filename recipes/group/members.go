@@ -45,11 +45,10 @@ func (g *Group) Members(ctx context.Context) ([]Member, error) {
 // closed client, or a refusal. It needs ZooKeeper 3.6 or later.
 func (g *Group) Observe(ctx context.Context) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		var last roster
+		var last, now roster // now is nil after a failed read
 		for events, err := range g.client.WatchTree(ctx, g.path) {
-			var now roster
 			if err == nil {
-				now, err = g.apply(ctx, last, events)
+				now, err = g.apply(ctx, now, events)
 			}
 			if errors.Is(err, client.ErrNoConnection) && ctx.Err() == nil {
 				continue // a reset follows the reconnect
@@ -92,7 +91,7 @@ func (r roster) since(before roster) Change {
 
 // apply returns what events have made of last.
 func (g *Group) apply(ctx context.Context, last roster, events []client.Event) (roster, error) {
-	if events[0].Type == client.EventReset {
+	if last == nil || events[0].Type == client.EventReset {
 		return g.readAll(ctx)
 	}
 	var ids []string

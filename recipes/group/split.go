@@ -114,23 +114,20 @@ func (s *Split) Run(ctx context.Context, id string, f func(ctx context.Context, 
 
 // own takes a partition, and again after each loss, until ctx ends or something fails.
 func (s *Split) own(ctx context.Context, name, id string, f func(context.Context, *Partition) error) (failed error) {
-	for failed == nil {
+	for failed == nil && ctx.Err() == nil {
 		h, err := s.line(name).Acquire(ctx, []byte(id))
-		if err != nil && ctx.Err() == nil {
-			return err
-		} else if err != nil {
-			break
-		}
-		err = h.Do(ctx, func(ctx context.Context, h *recipes.Hold) error {
-			if err := f(ctx, &Partition{name, h}); err != nil && ctx.Err() == nil {
-				failed = fmt.Errorf("partition %s: %w", name, err)
+		if err == nil {
+			// Do's own error says that the hold was lost, which f has been told.
+			_ = h.Do(ctx, func(ctx context.Context, h *recipes.Hold) error {
+				if err := f(ctx, &Partition{name, h}); err == nil {
+					<-ctx.Done()
+				} else if ctx.Err() == nil {
+					failed = fmt.Errorf("partition %s: %w", name, err)
+				}
 				return nil
-			}
-			<-ctx.Done()
-			return nil
-		})
-		if errors.Is(err, client.ErrNoAuth) {
-			return err // the node cannot be deleted, and would block every later owner
+			})
+		} else if ctx.Err() == nil {
+			failed = err
 		}
 	}
 	return failed
