@@ -24,10 +24,11 @@ const (
 func (n *Nodes) Batch(ctx context.Context, ops ...Op) []Result {
 	b := batch{client: n.client, session: n.session, ops: ops, results: make([]Result, len(ops))}
 	if n.session == nil && anyEphemeral(ops) {
-		b.session = n.client.current.Load()
-		if b.session.Err() != nil {
-			b.session, _ = n.client.Session(ctx) // if this fails, so does the first send
-		}
+		// If this fails, so does the first send.
+		_ = n.client.await(ctx, n.client.ctx, nil, func() bool {
+			b.session = n.client.current.Load()
+			return b.session.Err() == nil
+		})
 	}
 	b.limited = n.session == nil
 	if b.client.measure != nil {
@@ -166,11 +167,13 @@ func (b *batch) collect(s *Session, steps []step, cut error) (again []step) {
 		if lost && s.Err() != nil {
 			err = s.Err()
 		}
+		// A server that refuses the session has not applied the op.
+		refused := err == nil && b.session == nil && errors.Is(b.results[k.index].Err, ErrSessionLost)
 		switch {
-		case err == nil:
-		case op.changes():
+		case err == nil && !refused:
+		case err != nil && op.changes():
 			b.fail(k.index, fmt.Errorf("%w: %w", ErrUnknownOutcome, err))
-		case lost:
+		case lost || refused:
 			again = append(again, step{call{frame: k.frame, op: k.op}, k.index})
 		default:
 			b.fail(k.index, err)
@@ -248,7 +251,8 @@ func (b *batch) awaitConnection(ctx context.Context) error {
 		s := b.target()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return s.accepts()
+		// A wait for room comes under the policy when the connection breaks.
+		return s.accepts() || b.limited && limit == nil && s.conn == nil
 	})
 	if errors.Is(err, ErrNoConnection) && ctx.Err() == nil {
 		return nil

@@ -54,8 +54,9 @@ func Connect(ctx context.Context, servers string, opts ...Option) (*Client, erro
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.turn.Store(rand.Uint32())
 	c.current.Store(newSession(c))
+	states := c.States(context.Background())
+	c.workers.Go(func() { c.logStates(states) })
 	c.workers.Go(c.keepSession)
-	c.workers.Go(c.logStates)
 
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, ErrNoConnection)
 	defer cancel()
@@ -72,8 +73,9 @@ func Connect(ctx context.Context, servers string, opts ...Option) (*Client, erro
 }
 
 // Close ends every hold, then the session, which deletes its ephemeral nodes.
-// If no server answers within a second, they stay until the session times out.
-// Close waits for the client's goroutines, may be called again, and returns nil.
+// If there is no connection, or no answer within a second, they stay until the
+// session times out. Close waits for the client's goroutines, may be called
+// again, and returns nil.
 func (c *Client) Close() error {
 	c.stop(ErrClosed)
 	c.workers.Wait()
@@ -138,6 +140,7 @@ func (c *Client) keepSession() {
 		}
 		next := newSession(c)
 		c.current.Store(next)
+		c.notify()
 		if errors.Is(s.Err(), errGivenUp) {
 			old := s
 			c.Go(func(context.Context) { next.bury(old) })

@@ -84,9 +84,9 @@ func (c *Client) publishLocked(s State) {
 }
 
 // logStates keeps the user's log handler off the connection's goroutines.
-func (c *Client) logStates() {
+func (c *Client) logStates(states iter.Seq[State]) {
 	troubled := false
-	for state := range c.States(context.Background()) {
+	for state := range states {
 		level, attrs := slog.LevelDebug, []slog.Attr{slog.String("state", state.String())}
 		switch {
 		case state == Suspended || state == Lost:

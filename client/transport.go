@@ -118,9 +118,10 @@ func (t *transport) close() {
 		last.drop(s.Err())
 	}
 	if !polite {
-		// Only a parked loop answers the close request, which spares Close its second of waiting.
+		// Only a parked loop answers the close request, which spares Close its second of
+		// waiting. It can still quit before the request is queued, so the next session does not wait.
 		<-t.parked
-		t.library.Close()
+		s.client.workers.Go(t.library.Close)
 	}
 	for range t.events {
 	}

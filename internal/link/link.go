@@ -18,7 +18,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// patience bounds each try to end a session.
+// patience bounds each step of ending a session.
 const patience = 5 * time.Second
 
 // A Dialer opens a connection to host:port.
@@ -40,6 +40,7 @@ type Link struct {
 	session  wire.ConnectResponse
 	healed   chan struct{} // nil unless partitioned; closed by Heal
 	delay    time.Duration
+	fuse     int // frames from the server up to the one that is cut; 0 for none
 	requests []wire.Request
 	before   map[int][]func() // by position in requests
 	after    map[int][]func()
@@ -112,6 +113,13 @@ func (l *Link) Cut() {
 	}
 }
 
+// CutAfter cuts the connection once the server has sent n more frames of any kind.
+func (l *Link) CutAfter(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fuse = n + 1
+}
+
 // SetDelay makes every request take d to arrive. Under testing/synctest, the
 // time that a call takes, divided by d, is then its number of round trips.
 func (l *Link) SetDelay(d time.Duration) {
@@ -147,7 +155,9 @@ func (l *Link) DropNextReply() { l.BeforeReply(1, l.Cut) }
 // Expire ends the client's session on the server at once, which no lease can
 // foresee. Unless the link is partitioned, it waits until the client has noticed.
 func (l *Link) Expire() error {
-	s, err := l.Client.Session(l.ctx)
+	ctx, cancel := context.WithTimeout(l.ctx, patience)
+	defer cancel()
+	s, err := l.Client.Session(ctx)
 	if err != nil {
 		return err
 	}

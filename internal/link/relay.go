@@ -132,6 +132,10 @@ func (r *relay) inspect(frame []byte, outward, first bool) (hooks []func()) {
 		xid := wire.NewDecoder(frame).Int32()
 		hooks = r.awaited[xid]
 		delete(r.awaited, xid)
+		if l.fuse == 1 {
+			hooks = append(hooks, r.cut)
+		}
+		l.fuse = max(l.fuse-1, 0)
 	case !first:
 		var req wire.Request
 		if req.Decode(frame) != nil || isUpkeep(req.Op, frame) {
