@@ -44,10 +44,7 @@ func TestDifferencesFromZooKeeper38(t *testing.T) {
 		},
 		{"checkWatches ignores other connections", []r{watch(wire.OpCheckWatches, "/watched", wire.WatchAny)}, "NoWatcher", "OK"},
 	} {
-		var frames [][]byte
-		for _, req := range tt.reqs {
-			frames = append(frames, contents(req))
-		}
+		frames := framesOf(tt.reqs)
 		if answer := outcome(t, got.Addrs()[0], frames...); answer != tt.paddock {
 			t.Errorf("%s: paddock gives %q, want %q", tt.name, answer, tt.paddock)
 		}

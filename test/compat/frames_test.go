@@ -21,6 +21,13 @@ func contents(req wire.Request) []byte {
 	return req.Append(nil)
 }
 
+func framesOf(reqs []wire.Request) (frames [][]byte) {
+	for _, req := range reqs {
+		frames = append(frames, contents(req))
+	}
+	return frames
+}
+
 // outcome sends frames on a new session and says in a few words what came back,
 // such as "[created /a] OK NoNode closed".
 func outcome(t *testing.T, addr string, frames ...[]byte) string {
@@ -92,10 +99,31 @@ func TestOddFramesGetZooKeepersAnswers(t *testing.T) {
 		"exists in a multiRead":    contents(wire.Request{Op: wire.OpMultiRead, Ops: []wire.Request{{Op: wire.OpExists, Path: "/"}}}),
 		"an unknown watch mode":    contents(wire.Request{Op: wire.OpAddWatch, Path: "/", WatchType: 2}),
 		"an unknown watch type":    contents(wire.Request{Op: wire.OpRemoveWatches, Path: "/", WatchType: 9}),
+		"reconfig while it is off": contents(wire.Request{Op: wire.OpReconfig, Reconfig: &wire.Reconfig{Leaving: "1", FromVersion: -1}}),
 		"a write to the config":    contents(raw.Set("/zookeeper/config", nil)),
 	} {
 		if got, want := outcome(t, got.Addrs()[0], frame), outcome(t, want.Addrs()[0], frame); got != want {
 			t.Errorf("%s: the subject gives %q, ZooKeeper %q", name, got, want)
+		}
+	}
+}
+
+func TestSettingsGetZooKeepersAnswers(t *testing.T) {
+	private := wire.Request{Op: wire.OpCreate, Path: "/private", ACL: []wire.ACL{{Perms: wire.PermAll, Scheme: "digest", ID: digest("ann:a")}}}
+	brief := wire.Request{Op: wire.OpCreateTTL, Path: "/brief", ACL: wire.OpenACL(), Mode: wire.ModeTTL, TTL: 1000}
+	for _, tt := range []struct {
+		settings keys
+		reqs     []wire.Request
+		want     string
+	}{
+		{keys{"enforce.auth.enabled": "true", "enforce.auth.schemes": "digest"}, []wire.Request{raw.Get("/")}, "SessionClosedRequireAuth closed"},
+		{keys{"skipACL": "yes", "extendedTypesEnabled": "false"}, []wire.Request{private, raw.Get("/private"), brief}, "OK OK Unimplemented"},
+		{keys{"jute.maxbuffer": "2000"}, []wire.Request{raw.Set("/", make([]byte, 1900)), raw.Set("/", make([]byte, 2000))}, "OK closed"},
+	} {
+		for _, kind := range []cluster.Kind{subject(), cluster.ZooKeeper} {
+			if got := outcome(t, start(t, kind, 1, tt.settings).Addrs()[0], framesOf(tt.reqs)...); got != tt.want {
+				t.Errorf("%s with %v gives %q, want %q", kind, tt.settings, got, tt.want)
+			}
 		}
 	}
 }

@@ -2,13 +2,18 @@ package compat
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/election"
 	"github.com/paddock-zk/paddock/lock"
+	"github.com/paddock-zk/paddock/naming"
 	"github.com/paddock-zk/paddock/recipes"
+	"github.com/paddock-zk/paddock/recipes/counter"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 )
 
@@ -128,6 +133,8 @@ func TestGoAndCuratorShareRecipes(t *testing.T) {
 			r.excludes(t)
 			agreeOnLeader(t, r, e)
 		}
+		findEachOther(t, c, peer)
+		countTogether(t, c, peer)
 	})
 }
 
@@ -144,6 +151,46 @@ func agreeOnLeader(t *testing.T, r rivalry, e *election.Election) {
 		t.Errorf("leader of %s = %+v, %v, want java", r.path, leader, err)
 	}
 	r.peer.answer(r.command("release"), "released")
+}
+
+func findEachOther(t *testing.T, c *client.Client, peer *program) {
+	registry := naming.NewRegistry(c, "/services")
+	_, err := registry.Register(bounded(t), naming.Instance{
+		Name: "web", ID: "go-1", Address: "192.0.2.2", Port: 82, Payload: json.RawMessage(`{"zone":"a"}`), URISpec: "https://{address}:{port}/go",
+	})
+	must(t, err)
+	peer.answer("register web /services", "registered")
+	peer.answer("find web /services", "[go-1 https://192.0.2.2:82/go {zone=a}, java-1 http://192.0.2.1:81 from java]")
+
+	must(t, c.Sync(bounded(t)))
+	found, err := registry.Instances(bounded(t), "web")
+	must(t, err)
+	i := slices.IndexFunc(found, func(in naming.Instance) bool { return in.ID == "java-1" })
+	if len(found) != 2 || i < 0 {
+		t.Fatalf("instances = %+v, want Go's and Java's", found)
+	}
+	if in := found[i]; in.HostPort() != "192.0.2.1:81" || string(in.Payload) != `"from java"` || in.URISpec != "http://{address}:{port}" || in.Registered.IsZero() {
+		t.Errorf("Java's instance = %+v", in)
+	}
+}
+
+// countTogether has both sides add to a DistributedAtomicLong at once.
+func countTogether(t *testing.T, c *client.Client, peer *program) {
+	const start, adds = -1 << 40, 200
+	shared := counter.New(c, "/counter")
+	must(t, shared.Set(bounded(t), start))
+	peer.answer("add 1 /counter", fmt.Sprint(start+1))
+	peer.say(fmt.Sprint("add ", adds-1, " /counter"))
+	for range adds {
+		_, err := shared.Add(bounded(t), 1000)
+		must(t, err)
+	}
+	peer.expect(`^= -\d+$`)
+	const want = start + adds*1001
+	peer.answer("add 0 /counter", fmt.Sprint(want))
+	if got, err := shared.Get(bounded(t)); got != want {
+		t.Errorf("counter = %d, %v, want %d", got, err, want)
+	}
 }
 
 func TestGoAndKazooShareAMutex(t *testing.T) {

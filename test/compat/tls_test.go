@@ -4,16 +4,21 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"net"
+	"os"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
+	"github.com/paddock-zk/paddock/test/internal/raw"
 )
 
 // An authority signs certificates for loopback.
@@ -57,6 +62,17 @@ func (a *authority) issue(t *testing.T, name string) string {
 	return tempFile(t, name+".pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))+cert)
 }
 
+// config returns the settings of a client that trusts a and has the given key store.
+func (a *authority) config(t *testing.T, keyStore string) *tls.Config {
+	pair, err := tls.LoadX509KeyPair(keyStore, keyStore)
+	must(t, err)
+	trusted, err := os.ReadFile(a.file)
+	must(t, err)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(trusted)
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}
+}
+
 func TestTLSAndX509(t *testing.T) {
 	ca := newAuthority(t)
 	opts := options(subject(), 1, keys{
@@ -76,13 +92,30 @@ func TestTLSAndX509(t *testing.T) {
 	if want := []wire.ACL{{Perms: wire.PermAll, Scheme: "x509", ID: `CN=ann,O=Stables\, Inc.,C=IE`}}; !slices.Equal(acl, want) {
 		t.Errorf("ACL = %v, want %v", acl, want)
 	}
-
-	for keyStore, want := range map[string]string{
-		ann:                             "b's'",
-		ca.issue(t, "bob"):              "NoAuthError",
-		newAuthority(t).issue(t, "ann"): "KazooTimeoutError",
-	} {
-		python(t, "tls.py", m.SecureAddr, ca.file, keyStore, "/private").expect("^" + want + "$")
-	}
 	zkCli(t, m.Addr).ask("get /private", "^Insufficient permission")
+
+	bob := ca.issue(t, "bob")
+	python(t, "tls.py", m.SecureAddr, ca.file, ann, "/private").expect("^b's'$")
+	python(t, "tls.py", m.SecureAddr, ca.file, bob, "/private").expect("^NoAuthError$")
+
+	for keyStore, want := range map[string]error{ann: nil, bob: client.ErrNoAuth} {
+		c := connect(t, m.SecureAddr, client.WithTLS(ca.config(t, keyStore)))
+		if _, _, err := c.Get(bounded(t), "/private"); !errors.Is(err, want) {
+			t.Errorf("the SDK's read with %s = %v, want %v", keyStore, err, want)
+		}
+	}
+
+	for keyStore, want := range map[string]string{ann: "^s$", bob: "permission denied"} {
+		paddock(t, "get", "/private", "--servers", m.SecureAddr, "--timeout", patience.String(), "--tls-ca", ca.file, "--tls-cert", keyStore).expect(want)
+	}
+
+	// The impostor's authority has the same name as the real one, so Go does offer the certificate.
+	impostor := tls.Dialer{Config: ca.config(t, newAuthority(t).issue(t, "ann"))}
+	conn, err := impostor.DialContext(bounded(t), "tcp", m.SecureAddr)
+	if err == nil { // in TLS 1.3 the refusal comes after the client's side of the handshake
+		_, err = raw.Handshake(bounded(t), conn, raw.Session{})
+	}
+	if err == nil {
+		t.Error("a certificate from another authority got a session")
+	}
 }

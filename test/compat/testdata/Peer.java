@@ -47,7 +47,7 @@ public class Peer {
                 yield "registered";
             }
             case "find" -> discovery(path).queryForInstances(kind).stream()
-                    .map(i -> i.getId() + " " + i.getAddress() + ":" + i.getPort() + " " + i.getPayload()).sorted().toList();
+                    .map(i -> i.getId() + " " + i.buildUriSpec() + " " + i.getPayload()).sorted().toList();
             default -> throw new IllegalArgumentException(verb);
         };
     }
