@@ -56,7 +56,7 @@ func TestAWaiterFarBackInASemaphoreSurvivesAFaultAtEveryStep(t *testing.T) {
 		take(t, sem.Lock)
 		h := take(t, sem.Lock)
 		for range 2 {
-			go sem.Do(t.Context(), func(context.Context, *lock.Hold) error { return nil }) //nolint:errcheck // the line must empty, below
+			go func() { _ = sem.Do(t.Context(), func(context.Context, *lock.Hold) error { return nil }) }()
 		}
 		s.AwaitChildren("/l", 4)
 		ctx := s.Arm(c)

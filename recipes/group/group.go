@@ -33,7 +33,7 @@ func New(c *client.Client, path string) *Group { return &Group{c, path} }
 // has it, as just after a crash and restart, Join waits for that one to leave.
 // Ctx bounds the wait only.
 func (g *Group) Join(ctx context.Context, id string, payload []byte) (*Membership, error) {
-	if err := checkName("id", id); err != nil {
+	if err := checkNames(g.path, "id", id); err != nil {
 		return nil, &client.Error{Op: "join", Path: g.path, Err: err}
 	}
 	p, err := recipes.Announce(ctx, g.client, wire.JoinPath(g.path, id), payload)
@@ -43,9 +43,15 @@ func (g *Group) Join(ctx context.Context, id string, payload []byte) (*Membershi
 	return &Membership{p}, nil
 }
 
-func checkName(what, name string) error {
-	if name == "" || strings.Contains(name, "/") || wire.ValidatePath("/"+name) != nil {
-		return fmt.Errorf("%w: the %s %q cannot be a node's name", client.ErrInvalidPath, what, name)
+// checkNames refuses a bad path, and names that a node cannot have.
+func checkNames(path, what string, names ...string) error {
+	if err := wire.ValidatePath(path); err != nil {
+		return fmt.Errorf("%w: %w", client.ErrInvalidPath, err)
+	}
+	for _, name := range names {
+		if name == "" || strings.Contains(name, "/") || wire.ValidatePath("/"+name) != nil {
+			return fmt.Errorf("%w: the %s %q cannot be a node's name", client.ErrInvalidPath, what, name)
+		}
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/recipes/cache"
 )
 
 // A Member is what others can read of one who has joined.
@@ -19,8 +20,11 @@ type Member struct {
 	ID      string
 	Payload []byte    // shared between readers, so do not change it
 	Since   time.Time // when it last joined, by the server's clock
+}
 
-	czxid int64 // tells one stay from the next
+func member(path string, n client.Node) Member {
+	_, id := wire.SplitPath(path)
+	return Member{id, n.Data, time.UnixMilli(n.Stat.Ctime)}
 }
 
 // A Change is the members now, and how they differ from those of the Change
@@ -32,11 +36,26 @@ type Change struct {
 	Updated []Member // whose payload has changed
 }
 
-// Members returns the members in the order of their ids. It sees all that was
-// committed before the call.
+// Members returns the members in the order of their ids, without any that the
+// client may not read. It sees all that was committed before the call.
 func (g *Group) Members(ctx context.Context) ([]Member, error) {
-	members, err := g.readAll(ctx)
-	return members.sorted(), err
+	listed := g.client.Batch(ctx, client.SyncOp(), client.ChildrenOp(g.path))
+	if err := cmp.Or(ignoreMissing(listed[1].Err), listed[0].Err); err != nil {
+		return nil, err
+	}
+	var gets []client.Op
+	for _, id := range slices.Sorted(slices.Values(listed[1].Children)) {
+		gets = append(gets, client.GetOp(wire.JoinPath(g.path, id)))
+	}
+	var members []Member
+	for _, r := range g.client.Batch(ctx, gets...) {
+		if r.Err == nil {
+			members = append(members, member(r.Path, client.Node{Data: r.Data, Stat: r.Stat}))
+		} else if ignoreMissing(r.Err) != nil && !errors.Is(r.Err, client.ErrNoAuth) {
+			return nil, r.Err
+		}
+	}
+	return members, nil
 }
 
 // Observe yields the members now, all as Joined, and then each change, through
@@ -45,87 +64,41 @@ func (g *Group) Members(ctx context.Context) ([]Member, error) {
 // closed client, or a refusal. It needs ZooKeeper 3.6 or later.
 func (g *Group) Observe(ctx context.Context) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		var last, now roster // now is nil after a failed read
-		for events, err := range g.client.WatchTree(ctx, g.path) {
-			if err == nil {
-				now, err = g.apply(ctx, now, events)
-			}
-			if errors.Is(err, client.ErrNoConnection) && ctx.Err() == nil {
-				continue // a reset follows the reconnect
-			} else if err != nil {
+		mirror := cache.NewChildren(g.client, g.path)
+		defer mirror.Close()
+		members, first := map[string]Member{}, true
+		for nodes, err := range mirror.Changes(ctx) {
+			if err != nil {
 				yield(Change{}, err)
 				return
 			}
-			c := now.since(last)
-			if (last == nil || len(c.Left)+len(c.Joined)+len(c.Updated) > 0) && !yield(c, nil) {
+			c := apply(members, nodes)
+			if (first || len(c.Left)+len(c.Joined)+len(c.Updated) > 0) && !yield(c, nil) {
 				return
 			}
-			last = now
+			first = false
 		}
 	}
 }
 
-// A roster is members by id.
-type roster map[string]Member
-
-func (r roster) sorted() []Member {
-	return slices.SortedFunc(maps.Values(r), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
-}
-
-func (r roster) since(before roster) Change {
-	c := Change{Members: r.sorted()}
-	for _, m := range before.sorted() {
-		if r[m.ID].czxid != m.czxid {
-			c.Left = append(c.Left, m)
+// apply brings members, by id, up to date with changes to their nodes.
+func apply(members map[string]Member, nodes []cache.Change) (c Change) {
+	for _, n := range nodes {
+		m, stayed := member(n.Path, n.New), n.Old.Stat.Czxid == n.New.Stat.Czxid
+		if n.Old.Exists && !stayed {
+			c.Left = append(c.Left, members[m.ID])
 		}
-	}
-	for _, m := range c.Members {
-		if old := before[m.ID]; old.czxid != m.czxid {
+		switch members[m.ID] = m; {
+		case !n.New.Exists:
+			delete(members, m.ID)
+		case !stayed:
 			c.Joined = append(c.Joined, m)
-		} else if !bytes.Equal(old.Payload, m.Payload) {
+		case !bytes.Equal(n.Old.Data, n.New.Data):
 			c.Updated = append(c.Updated, m)
 		}
 	}
+	c.Members = slices.SortedFunc(maps.Values(members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	return c
-}
-
-// apply returns what events have made of last.
-func (g *Group) apply(ctx context.Context, last roster, events []client.Event) (roster, error) {
-	if last == nil || events[0].Type == client.EventReset {
-		return g.readAll(ctx)
-	}
-	var ids []string
-	for _, e := range events {
-		if dir, id := wire.SplitPath(e.Path); dir == g.path && id != "" {
-			ids = append(ids, id)
-		}
-	}
-	return g.read(ctx, maps.Clone(last), ids)
-}
-
-func (g *Group) readAll(ctx context.Context) (roster, error) {
-	r := g.client.Batch(ctx, client.SyncOp(), client.ChildrenOp(g.path))
-	if err := cmp.Or(ignoreMissing(r[1].Err), r[0].Err); err != nil {
-		return nil, err
-	}
-	return g.read(ctx, roster{}, r[1].Children)
-}
-
-// read brings the entries of members that have these ids up to date.
-func (g *Group) read(ctx context.Context, members roster, ids []string) (roster, error) {
-	gets := make([]client.Op, len(ids))
-	for i, id := range ids {
-		gets[i] = client.GetOp(wire.JoinPath(g.path, id))
-	}
-	for i, r := range g.client.Batch(ctx, gets...) {
-		if ignoreMissing(r.Err) != nil {
-			return nil, r.Err
-		}
-		if delete(members, ids[i]); r.Err == nil {
-			members[ids[i]] = Member{ids[i], r.Data, time.UnixMilli(r.Stat.Ctime), r.Stat.Czxid}
-		}
-	}
-	return members, nil
 }
 
 func ignoreMissing(err error) error {

@@ -172,10 +172,8 @@ func (s *Split) line(partition string) recipes.Line {
 }
 
 func (s *Split) check() error {
-	for _, name := range s.partitions {
-		if err := checkName("partition", name); err != nil {
-			return &client.Error{Op: "split", Path: s.path, Err: err}
-		}
+	if err := checkNames(s.path, "partition", s.partitions...); err != nil {
+		return &client.Error{Op: "split", Path: s.path, Err: err}
 	}
 	return nil
 }
