@@ -157,6 +157,22 @@ func (l *Local) Do(req *wire.Request) (*wire.Response, error) {
 	}
 }
 
+// DoIf is Do for a write whose ops also fail with wire.ErrBadVersion unless
+// their nodes have these czxids, in order. Any may be tree.AnyCzxid.
+func (l *Local) DoIf(req *wire.Request, czxids []int64) (*wire.Response, error) {
+	l.expect(czxids)
+	defer l.expect(nil)
+	return l.Do(req)
+}
+
+func (l *Local) expect(czxids []int64) {
+	c := l.c
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.caller = new(*c.caller)
+	c.caller.Czxids = czxids
+}
+
 // Next waits for the next event of the watches that Do has set, and returns it with the zxid of its change.
 func (l *Local) Next() (wire.Event, int64, error) {
 	if len(l.events) > 0 {

@@ -92,6 +92,24 @@ func (r *Replica) digestAt(ctx context.Context, index uint64) *uint64 {
 	return nil
 }
 
+// Lags returns, on the leader, how many applied entries each other member has
+// yet to store. It leaves out those that have not answered lately.
+func (r *Replica) Lags() map[int]uint64 {
+	lags, applied := map[int]uint64{}, r.machine.applied.Load()
+	if r.standalone() || !r.Serving() || !r.leads() {
+		return nil
+	}
+	for _, m := range r.members() {
+		if m.ID == r.cfg.ID {
+			continue
+		}
+		if stored := r.links.progress(m.ID); stored > 0 {
+			lags[m.ID] = applied - min(stored, applied)
+		}
+	}
+	return lags
+}
+
 // DiskUse returns the bytes in the member's snapshot and in its log.
 func (r *Replica) DiskUse() (snapshot, log int64) {
 	newest, _ := r.newestSnapshot() // compact reports a failure

@@ -14,10 +14,15 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"math/big"
 	"os"
 	"time"
+
+	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 // minLength is in bytes. Whoever reaches a peer port sees the public key and
@@ -39,20 +44,47 @@ func Load(path string) (Secret, error) {
 	if err != nil {
 		return Secret{}, err
 	}
+	s, err := parse(path, text)
+	if err != nil {
+		return Secret{}, err
+	}
+	if s.tls, err = deriveTLS(bytes.TrimSpace(text)); err != nil {
+		return Secret{}, fmt.Errorf("derive a key from %s: %w", path, err)
+	}
+	return s, nil
+}
+
+// Private reads the secret at path, and first makes one if there is none. Other
+// servers do not share it, so it has no TLS configuration.
+func Private(fsys vfs.FS, path string) (Secret, error) {
+	text, err := vfs.ReadFile(fsys, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		text = []byte(rand.Text() + "\n")
+		err = vfs.WriteAtomic(fsys, path, func(w io.Writer) error {
+			_, err := w.Write(text)
+			return err
+		})
+	}
+	if err != nil {
+		return Secret{}, err
+	}
+	return parse(path, text)
+}
+
+func parse(path string, text []byte) (Secret, error) {
 	text = bytes.TrimSpace(text)
 	if len(text) < minLength {
 		return Secret{}, fmt.Errorf("%s holds %d bytes and a secret needs at least %d: make one with `openssl rand -hex 32`", path, len(text), minLength)
 	}
-	config, err := deriveTLS(text)
-	if err != nil {
-		return Secret{}, fmt.Errorf("derive a key from %s: %w", path, err)
-	}
 	sum := sha256.Sum256(text)
-	return Secret{sum: sum[:], tls: config}, nil
+	return Secret{sum: sum[:]}, nil
 }
 
+// IsZero reports whether s stands for no secret.
+func (s Secret) IsZero() bool { return s.sum == nil }
+
 // TLS returns a configuration for either end of a peer connection, which
-// accepts only a peer that has the same secret. It is nil for the zero Secret.
+// accepts only a peer that has the same secret. It is nil unless Load made s.
 func (s Secret) TLS() *tls.Config { return s.tls.Clone() }
 
 // Matches reports, in constant time, whether text is the secret.

@@ -23,6 +23,22 @@ type Caller struct {
 	Super      bool // passes every permission check
 	TTL        bool // TTL nodes are enabled
 	SASL, X509 bool // the scheme may appear in an ACL
+
+	// Czxids has, for each op of the request in turn, the czxid that its node must
+	// have, or AnyCzxid. Unlike a version alone, that tells a node from an earlier
+	// one of the same path. Only HTTP can ask for it.
+	Czxids []int64
+}
+
+// AnyCzxid is the expected czxid that matches every node.
+const AnyCzxid = -1
+
+// czxidFor returns the czxid that c expects of the node of its request's op i.
+func (c *Caller) czxidFor(i int) int64 {
+	if i < len(c.Czxids) {
+		return c.Czxids[i]
+	}
+	return AnyCzxid
 }
 
 // An ACL is an access control list, shared by all nodes that have an equal one.

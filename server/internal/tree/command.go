@@ -16,12 +16,14 @@ import (
 //	sweep:   path:str
 //	request: session:i64 generation:i64 super:bool ttl:bool sasl:bool x509:bool
 //	         [scheme:str id:str], and then the client's request frame
+//	guarded: [czxid:i64], and then the fields of a request
 const (
 	cmdOpen byte = 1 + iota
 	cmdResume
 	cmdExpire
 	cmdSweep
 	cmdRequest
+	cmdGuarded
 )
 
 // OpenCommand returns a command that starts a session. The password should be random.
@@ -48,7 +50,15 @@ func ExpireCommand(s Session) []byte {
 // AppendRequestCommand appends a command that carries out a client's request: a
 // sync, or any op for which IsWrite holds. The frame is without its length.
 func AppendRequestCommand(b []byte, c *Caller, frame []byte) []byte {
-	b = wire.AppendInt64(wire.AppendInt64(append(b, cmdRequest), c.Session), c.Generation)
+	if len(c.Czxids) == 0 {
+		b = append(b, cmdRequest)
+	} else {
+		b = wire.AppendInt32(append(b, cmdGuarded), int32(len(c.Czxids)))
+		for _, czxid := range c.Czxids {
+			b = wire.AppendInt64(b, czxid)
+		}
+	}
+	b = wire.AppendInt64(wire.AppendInt64(b, c.Session), c.Generation)
 	for _, flag := range [...]bool{c.Super, c.TTL, c.SASL, c.X509} {
 		b = wire.AppendBool(b, flag)
 	}
@@ -91,9 +101,15 @@ func (t *Tree) dispatch(typ byte, d *wire.Decoder) error {
 		if path := d.Text(); d.Err() == nil {
 			t.sweep(path)
 		}
-	case cmdRequest:
+	case cmdRequest, cmdGuarded:
+		var czxids []int64
+		if typ == cmdGuarded {
+			for n := d.Int32(); n > 0 && d.Err() == nil; n-- {
+				czxids = append(czxids, d.Int64())
+			}
+		}
 		c := Caller{
-			Session: d.Int64(), Generation: d.Int64(),
+			Czxids: czxids, Session: d.Int64(), Generation: d.Int64(),
 			Super: d.Bool(), TTL: d.Bool(), SASL: d.Bool(), X509: d.Bool(), Identities: d.Identities(),
 		}
 		if d.Err() == nil {
@@ -135,7 +151,7 @@ func (t *Tree) request(c *Caller, frame []byte) wire.Code {
 	case req.Op == wire.OpMulti:
 		t.multi(c, req.Ops)
 	default:
-		return t.write(c, &req)
+		return t.write(c, &req, c.czxidFor(0))
 	}
 	return wire.OK
 }

@@ -148,7 +148,7 @@ func (t *Tree) multi(c *Caller, ops []wire.Request) {
 			entry = wire.OpCreate2
 		}
 		x.Reply = wire.AppendMultiEntry(x.Reply, entry)
-		if code := t.write(c, op); code != wire.OK {
+		if code := t.write(c, op, c.czxidFor(i)); code != wire.OK {
 			t.rollBack()
 			x.Reply = appendFailedMulti(x.Reply, len(ops), i, code)
 			break

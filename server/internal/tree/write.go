@@ -11,24 +11,24 @@ import (
 // write applies one op and appends its reply. An op that fails has changed
 // nothing. The order of each op's checks is ZooKeeper's, since the first to
 // fail decides the code.
-func (t *Tree) write(c *Caller, req *wire.Request) wire.Code {
+func (t *Tree) write(c *Caller, req *wire.Request, czxid int64) wire.Code {
 	switch {
 	case req.Op.IsCreate():
 		return t.create(c, req)
 	case req.Op == wire.OpDelete:
-		return t.delete(c, req)
+		return t.delete(c, req, czxid)
 	case wire.ValidatePath(req.Path) != nil:
 		return wire.ErrBadArguments
 	case req.Op == wire.OpSetACL:
-		return t.setACL(c, req)
+		return t.setACL(c, req, czxid)
 	case req.Op == wire.OpSetData:
-		return t.setData(c, req)
+		return t.setData(c, req, czxid)
 	}
 	r, code := t.access(c, req.Path, wire.PermRead)
 	if code != wire.OK {
 		return code
 	}
-	return checkVersion(t.nodes.at(r).version, req.Version)
+	return t.checkVersion(r, czxid, t.nodes.at(r).version, req.Version)
 }
 
 // access finds the node at path, on which c must have one of the permissions in perm.
@@ -54,8 +54,9 @@ func hasParentPart(path string) bool {
 	return strings.Contains(path, "/") && !strings.Contains(path, "\x00")
 }
 
-func checkVersion(have, want int32) wire.Code {
-	if want != wire.AnyVersion && want != have {
+// checkVersion fails unless node r has the czxid and the version that are expected of it.
+func (t *Tree) checkVersion(r ref, czxid int64, have, want int32) wire.Code {
+	if want != wire.AnyVersion && want != have || czxid != AnyCzxid && czxid != t.nodes.at(r).czxid {
 		return wire.ErrBadVersion
 	}
 	return wire.OK
@@ -132,7 +133,7 @@ func (t *Tree) create(c *Caller, req *wire.Request) wire.Code {
 	return wire.OK
 }
 
-func (t *Tree) delete(c *Caller, req *wire.Request) wire.Code {
+func (t *Tree) delete(c *Caller, req *wire.Request, czxid int64) wire.Code {
 	if !hasParentPart(req.Path) || slices.Contains(builtins, req.Path) {
 		return wire.ErrBadArguments
 	}
@@ -143,7 +144,7 @@ func (t *Tree) delete(c *Caller, req *wire.Request) wire.Code {
 	if r == 0 {
 		return wire.ErrNoNode
 	}
-	if code := checkVersion(t.nodes.at(r).version, req.Version); code != wire.OK {
+	if code := t.checkVersion(r, czxid, t.nodes.at(r).version, req.Version); code != wire.OK {
 		return code
 	}
 	if t.nodes.at(r).children > 0 {
@@ -153,13 +154,13 @@ func (t *Tree) delete(c *Caller, req *wire.Request) wire.Code {
 	return wire.OK
 }
 
-func (t *Tree) setData(c *Caller, req *wire.Request) wire.Code {
+func (t *Tree) setData(c *Caller, req *wire.Request, czxid int64) wire.Code {
 	r, code := t.access(c, req.Path, wire.PermWrite)
 	if code != wire.OK {
 		return code
 	}
 	z := t.nodes.at(r).znode
-	if code := checkVersion(z.version, req.Version); code != wire.OK {
+	if code := t.checkVersion(r, czxid, z.version, req.Version); code != wire.OK {
 		return code
 	}
 	z.setContent(req.Path, req.Data)
@@ -170,7 +171,7 @@ func (t *Tree) setData(c *Caller, req *wire.Request) wire.Code {
 	return wire.OK
 }
 
-func (t *Tree) setACL(c *Caller, req *wire.Request) wire.Code {
+func (t *Tree) setACL(c *Caller, req *wire.Request, czxid int64) wire.Code {
 	acl := t.resolveACL(c, req.ACL)
 	if acl == nil {
 		return wire.ErrInvalidACL
@@ -180,7 +181,7 @@ func (t *Tree) setACL(c *Caller, req *wire.Request) wire.Code {
 		return code
 	}
 	z := t.nodes.at(r).znode
-	if code := checkVersion(z.aversion, req.Version); code != wire.OK {
+	if code := t.checkVersion(r, czxid, z.aversion, req.Version); code != wire.OK {
 		return code
 	}
 	z.acl, z.aversion = acl, nextVersion(z.aversion)
