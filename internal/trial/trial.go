@@ -44,8 +44,10 @@ var (
 	Watches   = Workload{"watches", newWatches}
 	Locks     = Workload{"locks", newLocks}
 	Elections = Workload{"elections", newElections}
+	IDs       = Workload{"ids", newIDs}
+	Queue     = Workload{"queue", newItems}
 
-	All = []Workload{Registers, Order, Events, Watches, Locks, Elections}
+	All = []Workload{Registers, Order, Events, Watches, Locks, Elections, IDs, Queue}
 )
 
 type workload interface {

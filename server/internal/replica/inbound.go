@@ -116,13 +116,18 @@ func (r *Replica) deliver(from int, m *peer.Message, body io.Reader) (peer.Messa
 			return peer.Message{Kind: peer.Reply}, nil
 		}
 	}
-	return r.process(from, m, nil)
+	reply, err := r.process(from, m, nil)
+	if m.Kind == peer.Vote && reply.OK {
+		r.votedFor = from
+	}
+	return reply, err
 }
 
 // follow takes in a leader's entries, commit notice or snapshot.
 func (r *Replica) follow(from int, m *peer.Message, body io.Reader) (reply peer.Message, err error) {
 	r.following.Store(m.Term)
 	defer r.following.Store(0)
+	r.votedFor = 0
 	if m.Kind == peer.Snapshot {
 		reply, err = r.receiveSnapshot(from, m, body)
 	} else {

@@ -108,10 +108,13 @@ const rankDelay = 30 * time.Millisecond
 func (r *Replica) replaceLeader(dead int) {
 	rivals := slices.DeleteFunc(r.members(), func(m member.Member) bool { return m.Observer || m.ID == dead })
 	rank := slices.IndexFunc(rivals, r.isOwnVote)
-	if rank < 0 || !pause(r.ctx, time.Duration(rank)*rankDelay) {
+	if rank < 0 || !pause(r.ctx, time.Duration(rank)*rankDelay) || !r.inbound.enter(r.ctx) {
 		return
 	}
-	if _, id := r.raft.LeaderWithID(); (id == "" || memberID(id) == dead) && r.raft.State() == raft.Follower {
+	// On slow disks a rival's election may still be under way, with this member's vote.
+	_, id := r.raft.LeaderWithID()
+	vacant := (memberID(id) == dead || id == "" && r.votedFor == 0) && r.raft.State() == raft.Follower
+	if r.inbound.leave(); vacant {
 		r.campaign()
 	}
 }

@@ -114,6 +114,7 @@ type Replica struct {
 	upstream  atomic.Pointer[peer.Conn] // the latest stream to a leader
 	inbound   gate                      // held while Raft handles a peer's request
 	following atomic.Uint64             // the term of the leader's request that holds inbound
+	votedFor  int                       // since a leader's last request; guarded by inbound
 	snapping  gate                      // held while a snapshot is taken or installed
 	changing  gate                      // held during a change of membership
 	elections atomic.Uint64             // leaders seen
