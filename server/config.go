@@ -53,7 +53,8 @@ type Config struct {
 	ID      int
 	// SecretFile holds the secret by which members know each other, and which
 	// allows administrative calls. It is required unless every peer address is
-	// loopback.
+	// loopback. Without it, a server that has an HTTP port makes the file
+	// DataDir/secret, which allows administrative calls on that server alone.
 	SecretFile string
 	// FormWithMajority lets a new ensemble form before every voter is up. Turn
 	// it off afterwards: with it, members that lost their data can form a
@@ -85,7 +86,7 @@ type Config struct {
 	// servertest has a use for it.
 	Host host
 
-	secret secret.Secret // read from SecretFile by resolve
+	secret secret.Secret // from resolve, or else keepSecret
 }
 
 type host struct {

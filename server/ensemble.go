@@ -26,6 +26,9 @@ func StartEnsemble(ctx context.Context, n int, cfg Config) (e Ensemble, err erro
 	if cfg, err = cfg.resolve(); err != nil {
 		return nil, err
 	}
+	if err := cfg.keepSecret(); err != nil { // one for all members
+		return nil, err
+	}
 	// The peer ports are opened first, since every member must know them all.
 	// They differ from run to run, which members allow for.
 	peers := map[string]net.Listener{}

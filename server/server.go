@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/version"
 	"github.com/paddock-zk/paddock/server/internal/front"
 	"github.com/paddock-zk/paddock/server/internal/replica"
+	"github.com/paddock-zk/paddock/server/internal/web"
 )
 
 // ErrClosed is the Err of a server that was closed.
@@ -24,13 +25,14 @@ var ErrClosed = replica.ErrClosed
 
 // A Server is a running server. It is safe for concurrent use.
 type Server struct {
-	cfg     Config
-	replica *replica.Replica
-	front   *front.Front
+	cfg       Config
+	replica   *replica.Replica
+	front     *front.Front
+	syncTimes web.SyncTimes
 
-	clients, secure, peers net.Listener // nil if off
-	serving                sync.WaitGroup
-	close                  func() error
+	clients, secure, peers, http net.Listener // nil if off
+	serving                      sync.WaitGroup
+	close                        func() error
 }
 
 // Start opens the data directory and the ports, and returns. The server turns
@@ -43,7 +45,7 @@ func Start(cfg Config) (_ *Server, err error) {
 	if err := cfg.checkNotZooKeeper(); err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg}
+	s := &Server{cfg: cfg, syncTimes: web.NewSyncTimes()}
 	s.close = sync.OnceValue(s.shutDown)
 	defer func() {
 		if err != nil {
@@ -56,12 +58,18 @@ func Start(cfg Config) (_ *Server, err error) {
 	if s.replica, err = replica.New(s.replicaConfig()); err != nil {
 		return nil, err
 	}
+	if err := s.cfg.keepSecret(); err != nil { // now that the directory is locked
+		return nil, err
+	}
 	s.front = front.New(s.replica, s.frontConfig())
 	s.replica.Start(s.front)
 	for _, l := range []net.Listener{s.clients, s.secure} {
 		if l != nil {
 			s.serving.Go(func() { s.front.Serve(l) })
 		}
+	}
+	if s.http != nil {
+		s.serving.Go(s.serveHTTP)
 	}
 	s.serving.Go(func() {
 		<-s.Done() // after a fault too, clients must go elsewhere
@@ -78,6 +86,9 @@ func (s *Server) listen() (err error) {
 		return err
 	} else if s.secure != nil {
 		s.secure = tls.NewListener(s.secure, s.cfg.TLS)
+	}
+	if err := s.listenHTTP(); err != nil {
+		return err
 	}
 	if self, ok := s.cfg.self(); ok {
 		if s.cfg.ListenOnAllIPs {
@@ -106,7 +117,7 @@ func (s *Server) replicaConfig() replica.Config {
 		FS: c.Host.FS, Dir: c.DataDir, LogDir: c.LogDir,
 		ID: c.ID, Members: c.Members, FormWithMajority: c.FormWithMajority,
 		Peers: s.peers, Dial: c.Host.Dial, TLS: c.secret.TLS(),
-		SnapshotBytes: c.SnapshotBytes, SweepInterval: c.ContainerCheckInterval, Logger: c.Logger,
+		SnapshotBytes: c.SnapshotBytes, SweepInterval: c.ContainerCheckInterval, Logger: c.Logger, OnSync: s.syncTimes.Observe,
 	}
 }
 
@@ -188,7 +199,7 @@ func (s *Server) shutDown() (err error) {
 	if s.replica != nil {
 		err = s.replica.Close()
 	}
-	for _, l := range []net.Listener{s.clients, s.secure, s.peers} {
+	for _, l := range []net.Listener{s.clients, s.secure, s.peers, s.http} {
 		if l != nil {
 			l.Close()
 		}

@@ -42,8 +42,7 @@ func (e *Error) Is(target error) bool {
 	return ok && code.Error() == e.Name
 }
 
-// Status asks every member for its state. It needs no Auth, unless the server
-// requires all clients to authenticate.
+// Status asks every member for its state. It needs no Auth.
 func (c Client) Status(ctx context.Context) (*Status, error) {
 	return c.status(ctx, http.MethodGet, "/v1/status", nil)
 }
