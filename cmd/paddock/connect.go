@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"path"
 	"strings"
 	"time"
@@ -88,7 +89,11 @@ func (f *clientFlags) connect(ctx context.Context) (*client.Client, error) {
 	c, err := client.Connect(ctx, f.servers, opts...)
 	if errors.Is(err, client.ErrNoConnection) {
 		_, why, _ := strings.Cut(err.Error(), client.ErrNoConnection.Error())
-		return nil, advise(fmt.Errorf("%w at %s%s", errNoServer, f.servers, why), `Start one with "paddock serve", or name another with --servers.`)
+		advice := `Start one with "paddock serve", or name another with --servers.`
+		if cause, ok := errors.AsType[*net.OpError](err); why != "" && (!ok || cause.Op != "dial") {
+			advice = "Something listens there. Check that it is a client port, that TLS is on at both ends or at neither, and that the ensemble has a leader."
+		}
+		return nil, advise(fmt.Errorf("%w at %s%s", errNoServer, f.servers, why), advice)
 	}
 	return c, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +38,9 @@ func newCreate() *cobra.Command {
 			}
 		}
 		if flags.Changed("ttl") {
+			if *ttl < time.Millisecond {
+				return usagef("--ttl must be at least 1ms")
+			}
 			opts = append(opts, client.TTL(*ttl))
 		}
 		if acl, err := parseACL(*entries); err != nil {

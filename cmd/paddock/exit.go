@@ -8,8 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/barrier"
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/lock"
+	"github.com/paddock-zk/paddock/naming"
+	"github.com/paddock-zk/paddock/queue"
 )
 
 // The exit codes. Most lie in the range of sysexits.h, clear of those that the
@@ -46,16 +49,22 @@ var outcomes = []struct {
 	{client.ErrUnknownOutcome, exitUnknown, ""},
 	{errWaited, exitBusy, ""},
 	{lock.ErrLocked, exitBusy, ""},
+	{queue.ErrEmpty, exitBusy, ""},
+	{barrier.ErrBroken, exitLost, ""},
 	{errNoServer, exitNoServer, ""},
 	{client.ErrNoConnection, exitNoServer, ""},
 	{client.ErrSessionLost, exitNoServer, ""},
 	{client.ErrInvalidPath, exitUsage, ""},
+	{naming.ErrNotFound, exitNoNode, ""},
 	{client.ErrNoNode, exitNoNode, "no such node"},
 	{client.ErrNodeExists, exitConflict, "the node exists"},
 	{client.ErrBadVersion, exitConflict, "the node has another version"},
 	{client.ErrNotEmpty, exitConflict, "the node has children"},
 	{client.ErrNoChildrenForEphemerals, exitConflict, "an ephemeral node cannot have children"},
 	{lock.ErrSize, exitConflict, ""},
+	{barrier.ErrSizeMismatch, exitConflict, ""},
+	{naming.ErrTaken, exitConflict, ""},
+	{client.ErrInvalidACL, exitUsage, "the server refused the ACL: check each scheme and ID; the scheme auth needs --auth or --tls-cert"},
 	{client.ErrNoAuth, exitDenied, "permission denied"},
 	{client.ErrAuthFailed, exitDenied, "the server refused the credentials"},
 }
@@ -86,7 +95,11 @@ func report(ctx context.Context, cmd *cobra.Command, err error) int {
 	}
 	code, text := explain(err)
 	if _, ok := errors.AsType[usageError](err); ok {
-		code, text = exitUsage, fmt.Sprintf("%s\nUsage: %s\nSee %s --help.", strings.TrimSpace(text), cmd.UseLine(), cmd.CommandPath())
+		code, text = exitUsage, strings.TrimSpace(text)
+		if !cmd.HasSubCommands() {
+			text += "\nUsage: " + cmd.UseLine()
+		}
+		text += fmt.Sprintf("\nSee %q.", cmd.CommandPath()+" --help")
 	}
 	warn(cmd, text)
 	return code

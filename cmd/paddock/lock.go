@@ -18,13 +18,11 @@ machines. Go programs that use lock.New or lock.NewRW can share the lock.`,
   paddock lock --no-wait /locks/cron -- sh -c 'echo "token $PADDOCK_TOKEN"'
   paddock lock --max 3 --wait 10m /locks/restarts -- systemctl restart app`,
 	}
-	var wait waitFlag
-	wait.register(cmd)
+	var wait waitFlags
+	wait.register(cmd, "the lock is taken")
 	flags := cmd.Flags()
-	noWait := flags.BoolP("no-wait", "n", false, "give up at once if the lock is taken")
 	shared := flags.Bool("shared", false, "share the lock with others who say --shared")
 	size := flags.Int("max", 0, "let up to `N` hold at once; all must give the same N")
-	cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
 	cmd.MarkFlagsMutuallyExclusive("shared", "max")
 	return clientCommand(withJob(cmd, true), func(ctx context.Context, c *call) error {
 		job, err := c.job()
@@ -40,10 +38,7 @@ machines. Go programs that use lock.New or lock.NewRW can share the lock.`,
 			semaphore := lock.NewSemaphore(c.client, c.path, *size)
 			acquire, try = semaphore.Lock, semaphore.TryLock
 		}
-		if *noWait {
-			acquire = try
-		}
-		hold, err := await(ctx, wait, acquire)
+		hold, err := await(ctx, wait, acquire, try)
 		if err != nil {
 			return err
 		}

@@ -66,7 +66,7 @@ for it or for Apache ZooKeeper.`,
 		}
 	}
 	section("Nodes", newLs(), newTree(), newGet(), newSet(), newCreate(), newRm(), newStat(), newACL(), newWatch())
-	section("Coordination", newLock(), newElect(), newHolders())
+	section("Coordination", newLock(), newElect(), newHolders(), newName(), newID(), newQueue(), newBarrier())
 	section("Servers", newServe(), newStatus(), newMembers(), newBackup(), newRestore(), newImport())
 	root.AddCommand(newVersion())
 	return root
@@ -76,7 +76,10 @@ for it or for Apache ZooKeeper.`,
 func withSubcommands(cmd *cobra.Command, subs ...*cobra.Command) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	if cmd.RunE == nil {
-		cmd.RunE = func(*cobra.Command, []string) error { return usagef("which subcommand?") }
+		cmd.RunE = func(*cobra.Command, []string) error {
+			cmd.PrintErr(cmd.UsageString())
+			return exitStatus(exitUsage)
+		}
 	}
 	cmd.AddCommand(subs...)
 	return cmd
