@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
@@ -52,8 +53,9 @@ type Hold struct {
 	timer   *time.Timer
 	revoked chan struct{}
 
-	mu      sync.Mutex
-	removed bool // the nodes are known to be gone
+	work    atomic.Pointer[workContext] // set by Do
+	spent   atomic.Bool                 // Unlock or Finish has been called
+	removed atomic.Bool                 // the nodes are known to be gone
 }
 
 // start completes h once the session is certainly alive. A server may be behind,
@@ -121,6 +123,9 @@ func (h *Hold) end(ctx context.Context) context.Context {
 	h.timer.Stop()
 	h.cancel(ErrReleased)
 	h.unkeep()
+	if work := h.work.Load(); work != nil {
+		work.catchUp() // now, and not while the nodes are being removed
+	}
 	if ctx.Err() != nil && errors.Is(context.Cause(ctx), ErrReleased) {
 		return context.WithoutCancel(ctx)
 	}
@@ -132,7 +137,7 @@ func (h *Hold) end(ctx context.Context) context.Context {
 // ends first, the delete goes on in the background. Unlock may be called again.
 func (h *Hold) Unlock(ctx context.Context) error {
 	ctx = h.end(ctx)
-	if h.isRemoved() {
+	if h.spent.Store(true); h.removed.Load() {
 		return nil
 	}
 	err := h.remove(ctx)
@@ -142,16 +147,10 @@ func (h *Hold) Unlock(ctx context.Context) error {
 	return err
 }
 
-func (h *Hold) isRemoved() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.removed
-}
-
 func (h *Hold) noteRemoval(err error) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.removed = h.removed || err == nil
+	if err == nil {
+		h.removed.Store(true)
+	}
 	return err
 }
 
@@ -171,8 +170,8 @@ func (h *Hold) remove(ctx context.Context) error {
 }
 
 // Finish releases the hold and applies ops in one transaction, exactly once and
-// only if the hold's node still stands. Whatever the error, the hold is released.
-// See [Settle] for how long it can take.
+// only if the hold's node still stands. Whatever the error, the hold is released,
+// and another Finish fails. See [Settle] for how long it can take.
 func (h *Hold) Finish(ctx context.Context, ops ...client.Op) error {
 	ctx = h.end(ctx)
 	txn := []client.Op{client.DeleteOp(h.proof, client.AnyVersion)}
@@ -180,9 +179,9 @@ func (h *Hold) Finish(ctx context.Context, ops ...client.Op) error {
 		txn = append(txn, client.DeleteOp(h.path, client.AnyVersion))
 	}
 	txn = append(txn, ops...)
-	// A lost hold's name may be a rival's by now, and a finished one must not seem to finish again.
+	// A lost hold's name may be a rival's by now, and a released one's node may go without ops.
 	err := context.Cause(h.ctx)
-	if errors.Is(err, ErrReleased) && !h.isRemoved() {
+	if !h.spent.Swap(true) && errors.Is(err, ErrReleased) {
 		err = Settle(ctx, func(ctx context.Context) error {
 			_, err := h.session.Txn(ctx, txn...)
 			return err
@@ -206,8 +205,10 @@ func (h *Hold) vanished(ctx context.Context) (bool, error) {
 // after f has returned or panicked. If the hold was lost meanwhile, the error
 // matches the cause as well as f's error.
 func (h *Hold) Do(ctx context.Context, f func(context.Context, *Hold) error) (err error) {
-	work, cancel := context.WithCancelCause(h.within(ctx))
-	stop := context.AfterFunc(h.ctx, func() { cancel(context.Cause(h.ctx)) })
+	inner, cancel := context.WithCancelCause(h.within(ctx))
+	work := &workContext{inner, h.ctx, cancel}
+	h.work.Store(work)
+	stop := context.AfterFunc(h.ctx, work.catchUp)
 	defer func() {
 		stop()
 		cancel(ErrReleased)
@@ -218,7 +219,7 @@ func (h *Hold) Do(ctx context.Context, f func(context.Context, *Hold) error) (er
 			err = errors.Join(err, failed)
 		}
 	}()
-	return f(&workContext{work, h.ctx, cancel}, h)
+	return f(work, h)
 }
 
 // A workContext has the caller's values and deadline, and an Err as prompt as the hold's.
@@ -228,9 +229,14 @@ type workContext struct {
 	cancel context.CancelCauseFunc
 }
 
-func (w *workContext) Err() error {
+// catchUp ends w if the hold has ended.
+func (w *workContext) catchUp() {
 	if cause := context.Cause(w.hold); cause != nil {
 		w.cancel(cause)
 	}
+}
+
+func (w *workContext) Err() error {
+	w.catchUp()
 	return w.Context.Err()
 }

@@ -1,0 +1,130 @@
+package recipes_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/sdktest"
+	"github.com/paddock-zk/paddock/recipes"
+)
+
+// checkOnce checks that a create under /out happened as often as err says.
+func checkOnce(t *testing.T, s *sdktest.Step, err error) {
+	t.Helper()
+	s.Disarm()
+	switch {
+	case err == nil:
+		s.AwaitChildren("/out", 1)
+	case s.Expires() && errors.Is(err, client.ErrUnknownOutcome):
+	case s.Expires() && errors.Is(err, client.ErrSessionLost), s.Fault == sdktest.Cancel && errors.Is(err, context.Canceled):
+		s.AwaitChildren("/out", 0)
+	default:
+		t.Fatal(err)
+	}
+	s.NoEphemerals()
+}
+
+var output = client.CreateOp("/out/n-", nil, client.Sequential, client.Parents)
+
+func TestFinishAppliesItsOpsOnce(t *testing.T) {
+	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
+		c := s.Client()
+		h := acquire(t, c)
+		err := h.Finish(s.Arm(c), output)
+		if h.Finish(t.Context(), output) == nil {
+			t.Error("the hold was finished twice")
+		}
+		checkOnce(t, s, err)
+	})
+}
+
+func TestCommitAppliesItsOpsOnce(t *testing.T) {
+	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
+		c := s.Client()
+		zxid, err := recipes.Commit(s.Arm(c), session(t, c), "/receipts", output)
+		if checkOnce(t, s, err); err == nil && read(t, c, "/out").Stat.Pzxid != zxid {
+			t.Errorf("the zxid %d is not the transaction's", zxid)
+		}
+	})
+}
+
+func TestAReleasedHoldCannotBeFinished(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		h := acquire(t, c)
+		e.Link(c).Partition()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		sdktest.Is(t, h.Unlock(ctx), context.DeadlineExceeded)
+		// With both replies lost, the missing node would pass for the mark of a commit.
+		time.AfterFunc(time.Millisecond, func() { e.Link(c).DropNextReply(); e.Link(c).Heal() })
+		sdktest.Is(t, h.Finish(t.Context(), output), recipes.ErrReleased)
+		e.NoLeftovers("/line")
+	})
+}
+
+func TestAHoldCanBeReleasedWithAContextThatEndsWithIt(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		h := acquire(t, c)
+		sdktest.Is(t, h.Unlock(h.Context()), nil)
+		sdktest.Is(t, acquire(t, c).Do(t.Context(), func(ctx context.Context, h *recipes.Hold) error {
+			ctx, cancel := context.WithTimeout(ctx, time.Hour)
+			defer cancel()
+			return h.Unlock(ctx)
+		}), nil)
+		e.NoEphemerals()
+	})
+}
+
+func TestAHolderHearsARequestToRelease(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		h := acquire(t, e.Client())
+		sdktest.Is(t, recipes.SetData(t.Context(), &e.Client().Nodes, h.Path(), []byte(recipes.RevokeRequest)), nil)
+		<-h.Revoked()
+		sdktest.Is(t, context.Cause(h.Context()), nil)
+	})
+}
+
+func TestAClaimIsHeldOrLeavesNothing(t *testing.T) {
+	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
+		c := s.Client()
+		ctx := s.Arm(c)
+		h, err := recipes.Claim(ctx, session(t, c), "/names/a", "/claims", nil)
+		if err == nil {
+			err = h.Unlock(ctx)
+		}
+		if err != nil && !errors.Is(err, ctx.Err()) && (!s.Expires() || !errors.Is(err, client.ErrSessionLost)) {
+			t.Error(err)
+		}
+		s.NoLeftovers("/names", "/claims")
+	})
+}
+
+func TestALostClaimLeavesItsRivalAlone(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		c, rival, ctx := e.Client(), e.Client(), t.Context()
+		claim := func(c *client.Client) (*recipes.Hold, error) {
+			return recipes.Claim(ctx, session(t, c), "/name", "/claims", nil)
+		}
+		for _, lose := range []func(){func() { e.Expire(c) }, func() { sdktest.Is(t, rival.Delete(ctx, "/name", 0), nil) }} {
+			old := sdktest.Must(claim(c))(t)
+			_, err := claim(rival)
+			sdktest.Is(t, err, client.ErrNodeExists)
+			lose()
+			h := sdktest.Must(claim(rival))(t)
+			<-old.Context().Done()
+			if old.Finish(ctx, output) == nil || h.Token() <= old.Token() {
+				t.Errorf("the lost claim finished, or its token %d is not below %d", old.Token(), h.Token())
+			}
+			_, err = c.Txn(ctx, old.Guard())
+			sdktest.Is(t, err, client.ErrNoNode)
+			sdktest.Is(t, read(t, c, "/name").Err, nil)
+			sdktest.Is(t, h.Unlock(ctx), nil)
+			e.NoLeftovers("/claims")
+		}
+	})
+}
