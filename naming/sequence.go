@@ -43,10 +43,6 @@ func (q *Sequence) Next(ctx context.Context) (id int64, err error) {
 }
 
 // draw returns a new id, or 0 if it has to be called again.
-//
-// The id is the node's version, which has only 32 bits. The rest comes from the
-// same reply: the node gets a child for each quarter lap that the ids have
-// finished, and the id is the first number past those whose low bits are the version.
 func (q *Sequence) draw(ctx context.Context, s *client.Session) (int64, error) {
 	stat, err := s.Set(ctx, q.node, nil, client.AnyVersion)
 	if errors.Is(err, client.ErrNoNode) {
@@ -54,13 +50,20 @@ func (q *Sequence) draw(ctx context.Context, s *client.Session) (int64, error) {
 	} else if err != nil {
 		return 0, err
 	}
-	quarter, marked := q.lap/4, int64(stat.Cversion)
-	id := marked*quarter + (int64(stat.Version)-marked*quarter)&(q.lap-1)
-	if id/quarter > marked {
+	id, marked := q.widen(stat), int64(stat.Cversion)
+	if id/(q.lap/4) > marked {
 		// All who see this make the same child, so it counts once.
 		if err := s.Ensure(ctx, wire.JoinPath(q.node, strconv.FormatInt(marked+1, 10))); err != nil {
 			return 0, err
 		}
 	}
 	return id, nil
+}
+
+// widen returns how often the node has been written, which its 32-bit version
+// alone cannot say. The node gets a child for each quarter lap that is finished,
+// so the count is the first number from there on whose low bits are the version.
+func (q *Sequence) widen(stat client.Stat) int64 {
+	floor := int64(stat.Cversion) * (q.lap / 4)
+	return floor + (int64(stat.Version)-floor)&(q.lap-1)
 }

@@ -39,6 +39,13 @@ func (c *Cache) followNode() error {
 	defer func() { watch.Stop() }()
 	for {
 		err := c.read(c.life, func(s *client.Session) (err error) {
+			if s == c.session { // a change of data costs one round trip
+				if r := s.Batch(c.life, client.GetOp(c.root).Watched())[0]; r.Err == nil {
+					watch = r.Watch
+					c.apply([]entry{newEntry(&r)})
+					return nil
+				}
+			}
 			// Unlike a get, this also watches a missing node.
 			if _, _, watch, err = s.ExistsW(c.life, c.root); err != nil {
 				return err
@@ -88,6 +95,13 @@ func (c *Cache) touched(events []client.Event) []string {
 type entry struct {
 	path string
 	node client.Node
+}
+
+func newEntry(r *client.Result) entry {
+	if r.Err != nil {
+		return entry{path: r.Path}
+	}
+	return entry{r.Path, client.Node{Exists: true, Data: r.Data, Stat: r.Stat}}
 }
 
 // update reads some nodes again.
@@ -154,13 +168,7 @@ func (c *Cache) missingFrom(all []entry) (gone []entry) {
 
 func (c *Cache) fetch(ctx context.Context, s *client.Session, paths []string) ([]entry, error) {
 	entries := make([]entry, 0, len(paths))
-	err := c.readEach(ctx, s, paths, client.GetOp, func(r *client.Result) {
-		e := entry{path: r.Path}
-		if r.Err == nil {
-			e.node = client.Node{Exists: true, Data: r.Data, Stat: r.Stat}
-		}
-		entries = append(entries, e)
-	})
+	err := c.readEach(ctx, s, paths, client.GetOp, func(r *client.Result) { entries = append(entries, newEntry(r)) })
 	return entries, err
 }
 

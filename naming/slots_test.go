@@ -1,0 +1,108 @@
+package naming
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/sdktest"
+	"github.com/paddock-zk/paddock/recipes"
+)
+
+func takeSlot(t *testing.T, p *Slots, want int) *Slot {
+	t.Helper()
+	slot, err := p.Acquire(t.Context(), nil)
+	must(t, err)
+	if slot.Number != want {
+		t.Fatalf("got slot %d, want %d", slot.Number, want)
+	}
+	return slot
+}
+
+func TestSlotsGiveTheLowestFreeNumber(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		slots := make([]*Slot, 12)
+		pools := []*Slots{NewSlots(e.Client(), "/slots", 12), NewSlots(e.Client(), "/slots", 12)}
+		var wg sync.WaitGroup
+		for i := range slots {
+			wg.Go(func() {
+				slot, err := pools[i%2].TryAcquire(t.Context(), nil)
+				if wantErr(t, "with slots free", err, nil); err == nil {
+					slots[slot.Number] = slot
+				}
+			})
+		}
+		if wg.Wait(); slices.Contains(slots, nil) {
+			t.Fatalf("a number was given twice: %v", slots)
+		}
+		_, err := pools[0].TryAcquire(t.Context(), nil)
+		wantErr(t, "with all held", err, ErrNoSlot)
+		must(t, slots[10].Unlock(t.Context()))
+		must(t, slots[2].Unlock(t.Context()))
+		takeSlot(t, pools[0], 2)
+		takeSlot(t, pools[1], 10)
+
+		_, err = NewSlots(e.Client(), "/slots", 0).Acquire(t.Context(), nil)
+		wantErr(t, "with no slots", err, client.ErrBadArguments)
+	})
+}
+
+func TestACutOffHolderStopsBeforeItsSlotPassesOn(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		old := takeSlot(t, NewSlots(c, "/slots", 1), 0)
+		e.Link(c).Partition()
+		next := takeSlot(t, NewSlots(e.Client(), "/slots", 1), 0)
+		if old.Context().Err() == nil || next.Token() <= old.Token() {
+			t.Errorf("the old hold has %v and token %d, the new one %d", old.Context().Err(), old.Token(), next.Token())
+		}
+		e.Link(c).Heal()
+		must(t, old.Unlock(t.Context()))
+		_, err := NewSlots(c, "/slots", 1).TryAcquire(t.Context(), nil)
+		wantErr(t, "after the old holder's Unlock", err, ErrNoSlot)
+	})
+}
+
+func TestDeletingASlotsNodeEndsItsHold(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		slot := takeSlot(t, NewSlots(e.Client(), "/slots", 4), 0)
+		must(t, e.Client().Delete(t.Context(), "/slots/0", client.AnyVersion))
+		<-slot.Context().Done()
+		wantErr(t, "the cause", context.Cause(slot.Context()), recipes.ErrNodeDeleted)
+		must(t, slot.Unlock(t.Context()))
+		e.NoEphemerals()
+	})
+}
+
+func TestWaitingForASlotWithAFaultAtEveryStep(t *testing.T) {
+	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
+		c, other := s.Client(), NewSlots(s.Client(), "/slots", 2)
+		kept, freed := takeSlot(t, other, 0), takeSlot(t, other, 1)
+		ctx, done := s.Arm(c), make(chan struct{})
+		var slot *Slot
+		var err error
+		go func() {
+			defer close(done)
+			slot, err = NewSlots(c, "/slots", 2).Acquire(ctx, nil)
+		}()
+		s.Eventually(func() error { // it has read the list twice, and watches it
+			if len(s.Link(c).Requests()) < 4 && ctx.Err() == nil {
+				return ErrNoSlot
+			}
+			return nil
+		})
+		must(t, freed.Unlock(t.Context()))
+		<-done
+		if !cancelled(t, s, err) {
+			if slot.Number != 1 || slot.Token() <= freed.Token() {
+				t.Errorf("got slot %d with token %d, after %d", slot.Number, slot.Token(), freed.Token())
+			}
+			cancelled(t, s, slot.Unlock(ctx))
+		}
+		s.Disarm()
+		must(t, kept.Unlock(t.Context()))
+		s.NoEphemerals()
+	})
+}
