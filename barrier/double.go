@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/wire"
@@ -17,6 +18,9 @@ import (
 
 // MaxParties is the greatest size of a [Double].
 const MaxParties = 4096
+
+// withdrawPatience is how long a failed Enter waits for the server to remove its node.
+const withdrawPatience = time.Second
 
 var (
 	// ErrBroken means that a round is over, and not all of its parties saw it through.
@@ -70,7 +74,8 @@ func (d *Double) child(name string) string { return wire.JoinPath(d.path, name) 
 
 // Enter waits until enough parties have arrived, through any outage. Ctx bounds
 // the wait only. After an error the party no longer counts; if its round had
-// just begun, it has dropped out.
+// just begun, it has dropped out. Enter waits up to a second for the server to
+// learn of that, and then leaves it to the background.
 func (d *Double) Enter(ctx context.Context) (round *Round, err error) {
 	if d.size < 1 || d.size > MaxParties {
 		return nil, fail("enter", d.path, fmt.Errorf("%w: %d parties, and it must be 1 to %d", client.ErrBadArguments, d.size, MaxParties))
@@ -83,7 +88,7 @@ func (d *Double) Enter(ctx context.Context) (round *Round, err error) {
 				round = r
 				return nil
 			}
-			r.Abandon()
+			r.withdraw()
 			if errors.Is(err, recipes.ErrSequenceExhausted) && !drewLast {
 				drewLast = true
 			} else if !errors.Is(err, errRejoin) {
@@ -94,11 +99,25 @@ func (d *Double) Enter(ctx context.Context) (round *Round, err error) {
 	return round, err
 }
 
+// withdraw removes the node of a party that has not entered. It waits a moment
+// for that, so that whoever arrives after Enter has returned does not count the party.
+func (r *Round) withdraw() {
+	r.Abandon()
+	if r.node.Name != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), withdrawPatience)
+		defer cancel()
+		_ = recipes.Remove(ctx, r.session, r.barrier.child(r.node.Name)) // Abandon goes on if this fails
+	}
+}
+
 func (r *Round) enter(ctx context.Context) error {
 	d := r.barrier
-	_, err := r.session.Create(ctx, d.child(r.prefix+d.inMarker()), nil, client.Ephemeral, client.Sequential, client.ContainerParents)
+	path, err := r.session.Create(ctx, d.child(r.prefix+d.inMarker()), nil, client.Ephemeral, client.Sequential, client.ContainerParents)
 	if err != nil && !errors.Is(err, client.ErrUnknownOutcome) {
 		return err
+	}
+	if err == nil {
+		_, r.node.Name = wire.SplitPath(path)
 	}
 	if err := r.formRounds(ctx); err != nil {
 		return err

@@ -19,23 +19,21 @@ type waiter struct {
 	queue   *Queue
 	session *client.Session
 	first   chan struct{}      // closed at the front of the line
-	stop    context.CancelFunc // leaves the line; nil until it is joined
+	stop    context.CancelFunc // leaves the line; nil until the goroutine has the slot
 }
 
 // await returns when it is worth looking again.
 func (w *waiter) await(ctx context.Context, v view) error {
 	if w.stop == nil {
+		behind := len(w.queue.idling) > 0
 		select {
 		case w.queue.idling <- struct{}{}:
-		default:
-			// The goroutine that has the slot leaves with an item, and more may have come with it.
-			select {
-			case w.queue.idling <- struct{}{}:
-				w.stop = func() {}
-				return nil
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+			w.stop = func() {}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if behind {
+			return nil // the goroutine ahead has left with an item, and more may have come with it
 		}
 	}
 	if w.first == nil {

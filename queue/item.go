@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
@@ -59,7 +60,9 @@ func (it *Item) bury(ctx context.Context) error {
 		_ = it.hold.Unlock(ctx) // it goes on in the background, and err matters more
 		return err
 	}
-	if err = it.remove(ctx, ops); overtaken(err) {
+	// Whether or not it has moved, a lost claim leaves nothing more to do.
+	lost := it.Context().Err() != nil
+	if err = it.remove(ctx, ops); lost || overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) {
 		dead.forgetTails()
 		return nil
 	}

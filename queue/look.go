@@ -93,10 +93,14 @@ func (q *Queue) look(ctx context.Context, s *client.Session) (v view, err error)
 		}
 		q.mu.Lock()
 		q.lanes, q.schedule = l, v.schedule
+		anyReturned := taken.Stat.NumChildren > claims.Stat.NumChildren
+		if !anyReturned {
+			q.returned = nil
+		}
 		q.mu.Unlock()
 
 		reach := 1 + int(q.reach.Load())
-		if taken.Stat.NumChildren > claims.Stat.NumChildren {
+		if anyReturned {
 			if v.next, err = q.nextReturned(ctx, s, reach); err != nil || len(v.next) > 0 {
 				return v, err
 			}

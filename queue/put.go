@@ -102,7 +102,7 @@ func (q *Queue) openSegment(ctx context.Context, s *client.Session, priority int
 	last := segment{priority, t.number}
 	for t.credit < n {
 		r, err := read(ctx, s, client.StatOp(lane), client.StatOp(q.segmentPath(last)))
-		room := segmentSize - int(created(r[1].Stat))
+		room := q.segmentSize - int(created(r[1].Stat))
 		switch {
 		case err != nil:
 			return nil, last, err

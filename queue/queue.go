@@ -44,6 +44,7 @@ type Queue struct {
 	path          string
 	dead          *Queue // nil without dead letters
 	maxDeliveries int
+	segmentSize   int
 
 	claiming chan struct{} // a slot for each goroutine that is racing for an item
 	idling   chan struct{} // the one slot in the line of idle consumers
@@ -69,7 +70,7 @@ func WithDeadLetters(path string, maxDeliveries int) Option {
 // New returns the queue at path. It does no I/O.
 func New(c *client.Client, path string, opts ...Option) *Queue {
 	q := &Queue{
-		client: c, path: path, tails: map[int8]tail{},
+		client: c, path: path, segmentSize: segmentSize, tails: map[int8]tail{},
 		claiming: make(chan struct{}, maxClaiming), idling: make(chan struct{}, 1),
 	}
 	for _, opt := range opts {
