@@ -67,6 +67,8 @@ func (w *world) checkAtRest(ctx context.Context) {
 	for _, c := range w.clients {
 		c.Close()
 	}
+	ctx, cancel := context.WithTimeout(ctx, recovery)
+	defer cancel()
 	w.eventually(ctx, func() error { return w.noEphemerals(ctx, root) })
 	w.eventually(ctx, func() error {
 		if w.inspect() {

@@ -162,17 +162,22 @@ func (f fault) losePower() {
 	heal()
 }
 
-// blackout cuts the power of all members at one instant. They come back one by
-// one, so that those with the least on disk may be the first majority.
+// blackout cuts the power of all members at one instant, after a moment in which
+// some or all disks stalled. They come back in two waves, so that those with the
+// least on disk may be the first majority.
 func (f fault) blackout() {
+	brownout := between(f.rng, 0, 300*time.Millisecond)
+	for _, m := range some(f.rng, oneOf(f.rng, 1, 2), f.machines) {
+		m.stall(brownout + time.Millisecond)
+	}
+	time.Sleep(brownout)
 	var back sync.WaitGroup
 	for _, m := range f.machines {
 		if !m.down.TryLock() {
 			continue
 		}
-		dead, wait := m.halt(f.rng), oneOf(f.rng, 0, f.length/2)
-		defer back.Wait()
-		defer back.Go(func() {
+		dead, wait := m.halt(f.rng), time.Millisecond+oneOf(f.rng, 0, f.length/2)
+		back.Go(func() {
 			defer m.down.Unlock()
 			if dead != nil {
 				_ = dead.Close() // it finds its disk gone
@@ -181,6 +186,8 @@ func (f fault) blackout() {
 			m.start()
 		})
 	}
+	f.trial.Note("the power is off")
+	back.Wait()
 }
 
 func (f fault) restart() {

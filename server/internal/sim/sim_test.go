@@ -72,6 +72,6 @@ func simulate(t *testing.T, seed uint64) *trial.Trial {
 	defer cancel()
 	w.trial.Finish(ctx)
 	stop()
-	w.checkAtRest(ctx)
+	w.checkAtRest(t.Context())
 	return w.trial
 }

@@ -1,0 +1,205 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/peer"
+	"github.com/paddock-zk/paddock/server/internal/vfs"
+)
+
+// The leader gives up on a snapshot that is not answered in time, and sends
+// another. Installing both would take back what was acknowledged in between.
+func TestSnapshotsThatQueuedUpAreInstalledOnce(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, c *cluster) {
+		c.tune = smallLog
+		c.startAll()
+		leader, _, b := c.roles()
+		c.kill(b)
+		c.fill(leader, 40)
+		c.idle(5 * time.Second)
+		var installed atomic.Int32
+		c.disk(b).SetHook(func(op vfs.Op) error {
+			if op.Kind == vfs.OpRename && strings.Contains(op.Name, "snapshot") {
+				installed.Add(1)
+			}
+			return nil
+		})
+		r, err := c.open(b)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.snapping.try()
+		c.up[b] = r
+		r.Start(nobody{})
+		c.idle(10 * time.Second)
+		r.snapping.leave()
+		if c.converge(); installed.Load() != 1 {
+			t.Errorf("installed %d snapshots", installed.Load())
+		}
+	})
+}
+
+func TestUnreadableEntryStopsTheMemberWithoutAPanic(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		_, a, b := c.roles()
+		c.fill(a, 3)
+		c.kill(b)
+		r, err := c.open(b)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.disk(b).SetHook(func(vfs.Op) error { return syscall.EIO })
+		c.up[b] = r
+		r.Start(nobody{})
+		if c.idle(time.Second); !errors.Is(context.Cause(r.ctx), syscall.EIO) || r.Status().Zxid != 0 {
+			t.Errorf("cause %v, status %+v", context.Cause(r.ctx), r.Status())
+		}
+	})
+}
+
+func TestLateNominationDeposesNobody(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		leader, a, b := c.roles()
+		term := c.up[a].raft.CurrentTerm()
+		if _, err := c.up[a].deliver(b, &peer.Message{Kind: peer.TimeoutNow, Term: term - 1}, nil); err != nil {
+			t.Fatal(err)
+		}
+		if c.idle(time.Second); !c.up[leader].leadsIn(term) {
+			t.Error("the leader was deposed")
+		}
+	})
+}
+
+func TestSlowDisksReplaceAKilledLeaderInOneElection(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		leader, a, b := c.roles()
+		c.idle(time.Second)
+		term := c.up[a].raft.CurrentTerm()
+		for _, id := range []int{a, b} {
+			c.disk(id).SetHook(func(op vfs.Op) error {
+				if op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir {
+					c.idle(rankDelay / 5)
+				}
+				return nil
+			})
+		}
+		c.kill(leader)
+		if c.idle(raftTimeout); !c.up[min(a, b)].leadsIn(term + 1) {
+			t.Errorf("after term %d: %+v", term, c.up[a].Status())
+		}
+	})
+}
+
+// A forgettable connection swallows what is written once its flag is set.
+type forgettable struct {
+	net.Conn
+	forgotten *atomic.Bool
+}
+
+func (f forgettable) Write(p []byte) (int, error) {
+	if f.forgotten.Load() {
+		return len(p), nil
+	}
+	return f.Conn.Write(p)
+}
+
+func TestStreamThatAFirewallForgotIsDialledAgain(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, c *cluster) {
+		var forgotten, never atomic.Bool
+		c.tune = func(cfg *Config) {
+			dial := cfg.Dial
+			cfg.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
+				conn, err := dial(ctx, addr)
+				if cfg.ID != 3 || forgotten.Load() {
+					return forgettable{conn, &never}, err
+				}
+				return forgettable{conn, &forgotten}, err
+			}
+		}
+		c.startAll()
+		forgotten.Store(true)
+		c.create(3, "/a")
+	})
+}
+
+func TestDeposedLeaderExpiresNoLiveSession(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		old, a, _ := c.roles()
+		session := c.openSession(a)
+		c.idle(sessionTimeout - 2*tick) // the leader is about to end it
+		release := stall(c.disk(old))
+		defer release()
+		c.net.Isolate(host(old))
+		keepAlive := func(d time.Duration) {
+			for range d / tick {
+				c.up[a].office.note([]int64{session})
+				c.idle(tick)
+			}
+		}
+		keepAlive(2 * sessionTimeout)
+		release()
+		c.net.HealAll()
+		keepAlive(time.Second)
+		if err := c.up[a].Transfer(t.Context(), old); err != nil {
+			t.Fatal(err)
+		}
+		c.mustExpireAfter(a, session, sessionTimeout)
+	})
+}
+
+func leaving(ids ...int) Change { return Change{Leave: ids, FromVersion: wire.AnyVersion} }
+
+func TestRemovedMemberDoesNotPinTheLog(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, c *cluster) {
+		c.tune = smallLog
+		c.startAll()
+		leader, _, b := c.roles()
+		if err := c.reconfigure(leader, leaving(b)); err != nil {
+			t.Fatal(err)
+		}
+		c.fill(leader, 100)
+		c.idle(2 * patience)
+		if _, log := c.up[leader].DiskUse(); log > 20<<10 {
+			t.Errorf("the leader keeps %d bytes of log", log)
+		}
+	})
+}
+
+func TestMembersThatAreDownLeaveFirst(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		leader, a, b := c.roles()
+		c.kill(max(a, b))
+		if err := c.reconfigure(leader, leaving(a, b)); err != nil {
+			t.Fatal(err)
+		}
+		c.create(leader, "/a")
+	})
+}
+
+func TestLeaderOfTwoCannotStrandThemByLeaving(t *testing.T) {
+	running(t, 2, func(t *testing.T, c *cluster) {
+		leader := c.leader()
+		c.idle(time.Second)
+		r, writes := c.up[leader], new(atomic.Int32)
+		c.disk(leader).SetHook(func(op vfs.Op) error {
+			// The first entry is the barrier, and a second would be its own removal.
+			if op.Kind == vfs.OpSync && r.leads() && writes.Add(1) == 2 {
+				c.net.Isolate(host(leader))
+			}
+			return nil
+		})
+		_ = c.reconfigure(leader, leaving(leader)) // what counts is that the ensemble goes on
+		c.kill(leader)
+		c.net.HealAll()
+		c.start(leader)
+		c.leader(leader)
+	})
+}
