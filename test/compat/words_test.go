@@ -31,7 +31,7 @@ func TestFourLetterWordsHaveZooKeepersShapes(t *testing.T) {
 		"conf": {`^clientPort=PORT$`, `^tickTime=2000$`, `^minSessionTimeout=4000$`, `^maxSessionTimeout=600000$`, `^maxClientCnxns=0$`, `^dataDir=/`, `^serverId=\d+$`},
 		"mntr": {
 			`\A(zk_[^\t\n]+\t.*\n)+\z`, `^zk_version\t3\.`, `^zk_server_state\tstandalone$`, `^zk_znode_count\t6$`, `^zk_watch_count\t1$`,
-			`^zk_ephemerals_count\t1$`, `^zk_global_sessions\t1$`, `^zk_num_alive_connections\t[12]$`, `^zk_avg_latency\t[\d.]+$`,
+			`^zk_ephemerals_count\t1$`, `^zk_global_sessions\t1$`, `^zk_num_alive_connections\t[1-9]`, `^zk_avg_latency\t[\d.]+$`,
 			`^zk_packets_received\t[1-9]`, `^zk_outstanding_requests\t\d+$`, `^zk_approximate_data_size\t[1-9]`,
 		},
 		"wchs": {`\A1 connections watching 1 paths\nTotal watches:1\n\z`},

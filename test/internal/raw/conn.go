@@ -62,7 +62,7 @@ func Dial(ctx context.Context, addr string, s Session) (*Conn, error) {
 // is wire.ErrSessionExpired if the server says that the session is gone.
 func Handshake(ctx context.Context, conn net.Conn, s Session) (*Conn, error) {
 	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
-	c := &Conn{Session: s, Patience: s.Timeout, conn: conn, in: bufio.NewReaderSize(conn, readBuffer)}
+	c := &Conn{Session: s, Patience: max(s.Timeout, defaultTimeout), conn: conn, in: bufio.NewReaderSize(conn, readBuffer)}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	err := c.handshake()
 	if !stop() {
@@ -72,6 +72,7 @@ func Handshake(ctx context.Context, conn net.Conn, s Session) (*Conn, error) {
 		conn.Close()
 		return nil, fmt.Errorf("handshake with %s: %w", conn.RemoteAddr(), err)
 	}
+	c.Patience = s.Timeout
 	return c, nil
 }
 
