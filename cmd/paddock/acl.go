@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/wire"
 )
 
 func newACL() *cobra.Command {
@@ -33,43 +33,20 @@ runs the command, by --auth or --tls-cert.`,
 		if acl, _, err = c.client.GetACL(ctx, c.path); err != nil {
 			return err
 		}
-		entries, lines := make([]jsonACL, len(acl)), make([]string, len(acl))
+		entries, lines := make([]string, len(acl)), make([]string, len(acl))
 		for i, a := range acl {
-			entries[i] = jsonACL{a.Scheme, a.ID, permLetters(a.Perms)}
-			lines[i] = printable(a.Scheme+":"+a.ID+":"+entries[i].Perms, "")
+			entries[i] = wire.FormatACL(a)
+			lines[i] = printable(entries[i], "")
 		}
 		return c.print(entries, lines...)
 	})
 }
 
-type jsonACL struct {
-	Scheme string `json:"scheme"`
-	ID     string `json:"id"`
-	Perms  string `json:"perms"`
-}
-
-var perms = map[rune]client.Perm{
-	'c': client.PermCreate, 'd': client.PermDelete, 'r': client.PermRead, 'w': client.PermWrite, 'a': client.PermAdmin,
-}
-
-func permLetters(granted client.Perm) (letters string) {
-	for _, letter := range "cdrwa" {
-		if granted&perms[letter] != 0 {
-			letters += string(letter)
-		}
-	}
-	return letters
-}
-
 func parseACL(entries []string) (acl []client.ACL, _ error) {
 	for _, entry := range entries {
-		first, last := strings.Index(entry, ":"), strings.LastIndex(entry, ":")
-		if first == last || strings.Trim(entry[last+1:], "cdrwa") != "" {
-			return nil, usagef("%q is not SCHEME:ID:PERMS, with PERMS from cdrwa", entry)
-		}
-		a := client.ACL{Scheme: entry[:first], ID: entry[first+1 : last]}
-		for _, letter := range entry[last+1:] {
-			a.Perms |= perms[letter]
+		a, err := wire.ParseACL(entry)
+		if err != nil {
+			return nil, usageError{err}
 		}
 		acl = append(acl, a)
 	}

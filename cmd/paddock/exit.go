@@ -90,7 +90,7 @@ func report(ctx context.Context, cmd *cobra.Command, err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) && !errors.Is(err, client.ErrUnknownOutcome) {
+	if cutShort(ctx, err) {
 		return exitSignalsFrom + int(stopSignal(ctx))
 	}
 	code, text := explain(err)
@@ -103,6 +103,11 @@ func report(ctx context.Context, cmd *cobra.Command, err error) int {
 	}
 	warn(cmd, text)
 	return code
+}
+
+// cutShort reports whether err says no more than that ctx has ended.
+func cutShort(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) && !errors.Is(err, client.ErrUnknownOutcome)
 }
 
 func explain(err error) (code int, text string) {

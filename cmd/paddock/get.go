@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/admin"
 )
 
 func newGet() *cobra.Command {
@@ -18,11 +20,11 @@ func newGet() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.printData(jsonNode{dataOf(data), jsonStat(stat)}, data)
+		return c.printData(jsonNode{dataOf(data), admin.Stat(stat)}, data)
 	})
 }
 
 type jsonNode struct {
 	jsonData
-	Stat jsonStat `json:"stat,omitzero"`
+	Stat admin.Stat `json:"stat,omitzero"`
 }

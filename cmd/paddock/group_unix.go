@@ -58,7 +58,15 @@ func (g *group) signal(sig syscall.Signal) {
 	_ = syscall.Kill(-g.id, sig) // fails if the group is empty
 }
 
-func (g *group) empty() bool { return syscall.Kill(-g.id, 0) != nil }
+func (g *group) empty() bool {
+	// As a container's first process we inherit the orphans, which count until
+	// they are reaped. The command itself is left to exec.Cmd.Wait.
+	for reap := syscall.Kill(g.id, 0) != nil; reap; {
+		pid, _ := syscall.Wait4(-g.id, nil, syscall.WNOHANG, nil)
+		reap = pid > 0
+	}
+	return syscall.Kill(-g.id, 0) != nil
+}
 
 // close dismisses the guard and takes the terminal back.
 func (g *group) close() {

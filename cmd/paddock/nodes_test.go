@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/admin"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -24,7 +25,7 @@ func TestTheLifeOfANode(t *testing.T) {
 	c.prints("", "set /app/mode active --version 0")
 	c.fails(exitConflict, "another version", "set /app/mode late --version 0")
 	node := decode[jsonNode](t, c.ok("get /app/mode --json"))
-	if stat := decode[jsonStat](t, c.ok("stat /app/mode --json")); *node.Text != "active" || stat != node.Stat || stat.Version != 1 {
+	if stat := decode[admin.Stat](t, c.ok("stat /app/mode --json")); *node.Text != "active" || stat != node.Stat || stat.Version != 1 {
 		t.Errorf("get gave %q and %+v, and stat %+v", *node.Text, node.Stat, stat)
 	}
 	if out := c.ok("stat /app/mode"); !strings.Contains(out, "\ndataLength      6\n") {
@@ -48,14 +49,14 @@ func TestDataKeepsEveryByte(t *testing.T) {
 	const binary = "\xef\xbb\xbf\x00\xff\x1b[2J\r\n\n"
 	file := filepath.Join(t.TempDir(), "data")
 	check(t, os.WriteFile(file, []byte(binary), 0o600))
-	c.ok("create /a --file", file)
+	c.ok("create /a", "--file", file)
 	c.prints(binary, "get /a")
 	if node := decode[jsonNode](t, c.ok("get /a --json")); node.Text != nil || string(node.Base64) != binary {
 		t.Errorf("as JSON: %+v", node)
 	}
 	c.reading("größe\n").ok("set /a --file -")
 	c.reading(strings.Repeat("x", 1<<20)).fails(exitFailure, "too large", "set /a --file -")
-	c.fails(exitFailure, "missing", "set /a --file", file+"missing")
+	c.fails(exitFailure, "missing", "set /a", "--file", file+"missing")
 	c.prints("größe\n", "get /a")
 	c.ok("set /a", "--", "-1")
 	c.prints("-1", "get /a")
@@ -108,7 +109,7 @@ func TestACLs(t *testing.T) {
 	ann.fails(exitUsage, "cdrwa", "acl /key world:anyone:x")
 	ann.fails(exitConflict, "another version", "acl /key world:anyone:r --version 3")
 	ann.ok("acl /key world:anyone:wr ip:::1:a --version 0")
-	c.prints(`[{"scheme":"world","id":"anyone","perms":"rw"},{"scheme":"ip","id":"::1","perms":"a"}]`+"\n", "acl /key --json")
+	c.prints(`["world:anyone:rw","ip:::1:a"]`+"\n", "acl /key --json")
 }
 
 func TestWatch(t *testing.T) {

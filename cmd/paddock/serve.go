@@ -72,7 +72,7 @@ func serve(ctx context.Context, e server.Ensemble, cfg server.Config) error {
 	for _, s := range e {
 		group.Go(func() error {
 			if s.Ready(ctx) == nil {
-				cfg.Logger.Info("ready", "clients", cmp.Or(s.Addr(), s.SecureAddr()), "data", cfg.DataDir)
+				cfg.Logger.Info("ready", "clients", cmp.Or(s.Addr(), s.SecureAddr()), "http", cmp.Or(s.HTTPAddr(), server.Off), "data", cfg.DataDir)
 			}
 			select {
 			case <-s.Done():

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/admin"
 )
 
 func newSet() *cobra.Command {
@@ -25,7 +26,7 @@ func newSet() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.print(jsonStat(stat))
+		return c.print(admin.Stat(stat))
 	})
 }
 

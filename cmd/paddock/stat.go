@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/admin"
 )
 
 func newStat() *cobra.Command {
@@ -22,7 +23,7 @@ func newStat() *cobra.Command {
 			return r.Err
 		}
 		s := r.Stat
-		return c.print(jsonStat(s), table(
+		return c.print(admin.Stat(s), table(
 			fmt.Sprintf("czxid\t%#x", s.Czxid),
 			fmt.Sprintf("mzxid\t%#x", s.Mzxid),
 			fmt.Sprintf("pzxid\t%#x", s.Pzxid),
@@ -36,20 +37,4 @@ func newStat() *cobra.Command {
 			fmt.Sprint("numChildren\t", s.NumChildren),
 		))
 	})
-}
-
-// jsonStat is a Stat in JSON. Zxids and session ids are decimal strings, since
-// many readers round numbers of that size.
-type jsonStat struct {
-	Czxid          int64 `json:"czxid,string"`
-	Mzxid          int64 `json:"mzxid,string"`
-	Ctime          int64 `json:"ctime"`
-	Mtime          int64 `json:"mtime"`
-	Version        int32 `json:"version"`
-	Cversion       int32 `json:"cversion"`
-	Aversion       int32 `json:"aversion"`
-	EphemeralOwner int64 `json:"ephemeralOwner,string"`
-	DataLength     int32 `json:"dataLength"`
-	NumChildren    int32 `json:"numChildren"`
-	Pzxid          int64 `json:"pzxid,string"`
 }

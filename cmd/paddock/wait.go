@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/paddock-zk/paddock/client"
 )
 
 // waitFlags bound a command's wait for others.
@@ -38,12 +36,11 @@ func (w waitFlags) limited(ctx context.Context, f func(context.Context) error) e
 	if w.limit == 0 {
 		return f(ctx)
 	}
-	late := fmt.Errorf("%w after %v", errWaited, w.limit)
-	ctx, cancel := context.WithTimeoutCause(ctx, w.limit, late)
+	ctx, cancel := context.WithTimeoutCause(ctx, w.limit, fmt.Errorf("%w after %v", errWaited, w.limit))
 	defer cancel()
 	err := f(ctx)
-	if errors.Is(err, late) && !errors.Is(err, client.ErrUnknownOutcome) {
-		return late
+	if cutShort(ctx, err) {
+		return context.Cause(ctx)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/admin"
 )
 
 func newWatch() *cobra.Command {
@@ -40,7 +41,7 @@ With --recursive, print a line for every change at or below the node. The line
 			if !n.Exists {
 				return c.print(nil, "(no node)")
 			}
-			return c.print(jsonNode{dataOf(n.Data), jsonStat(n.Stat)}, printable(string(n.Data), ""))
+			return c.print(jsonNode{dataOf(n.Data), admin.Stat(n.Stat)}, printable(string(n.Data), ""))
 		})
 	})
 }

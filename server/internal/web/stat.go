@@ -6,24 +6,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/admin"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 )
 
-// stat is wire.Stat in JSON, where numbers above 2^53 are not safe.
-type stat struct {
-	Czxid          int64 `json:"czxid,string"`
-	Mzxid          int64 `json:"mzxid,string"`
-	Ctime          int64 `json:"ctime"`
-	Mtime          int64 `json:"mtime"`
-	Version        int32 `json:"version"`
-	Cversion       int32 `json:"cversion"`
-	Aversion       int32 `json:"aversion"`
-	EphemeralOwner int64 `json:"ephemeralOwner,string"`
-	DataLength     int32 `json:"dataLength"`
-	NumChildren    int32 `json:"numChildren"`
-	Pzxid          int64 `json:"pzxid,string"`
-}
+type stat = admin.Stat
 
 // setStat puts s, and the ETag of the node's data, in a reply's headers.
 func setStat(h http.Header, s wire.Stat) {
