@@ -197,6 +197,24 @@ func TestLeadResignsOnlyAfterItsFunctionReturns(t *testing.T) {
 }
 
 func TestANewSessionDoesNotLeadByItsOldNode(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		old := win(t, c, "me")
+		rival := stand(t.Context(), e.Client(client.WithSessionTimeout(4*e.Timeout)), "rival")
+		e.AwaitChildren("/e", 2)
+		e.Server.Stop()
+		time.Sleep(2 * e.Timeout) // c gives its session up, and the restart renews it
+		e.Server.Restart()
+		again := stand(t.Context(), c, "me")
+		term := sdktest.Must(rival.Wait())(t)
+		again.Blocked(e)
+		sdktest.Is(t, old.Context().Err(), context.Canceled)
+		sdktest.Is(t, term.Resign(t.Context()), nil)
+		sdktest.Must(again.Wait())(t)
+	})
+}
+
+func TestALostTermIsNotResumed(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c := e.Client()
 		old := win(t, c, "me")
