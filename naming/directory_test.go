@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/sdktest"
@@ -35,8 +36,8 @@ func TestUniqueNamesAreNeverReused(t *testing.T) {
 			}
 		}
 		next("worker", "worker-0000000001")
-		must(t, d.Release(t.Context(), "worker-0000000001"))
-		must(t, d.Reserve(t.Context(), "worker-0000000002", []byte("chosen")))
+		sdktest.Is(t, d.Release(t.Context(), "worker-0000000001"), nil)
+		sdktest.Is(t, d.Reserve(t.Context(), "worker-0000000002", []byte("chosen")), nil)
 		next("worker", "worker-0000000003")
 		next("zone7", "zone7-0000000001")
 		wantOwner(t, d, "worker-0000000002", "chosen")
@@ -79,22 +80,22 @@ func TestExpiryFreesAClaimedNameAndNotAReservedOne(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c, ctx := e.Client(), t.Context()
 		mine, rival := New(c, "/names"), New(e.Client(), "/names")
-		must(t, mine.Reserve(ctx, "kept", []byte("me")))
+		sdktest.Is(t, mine.Reserve(ctx, "kept", []byte("me")), nil)
 		old, err := mine.Claim(ctx, "lent", []byte("me"))
-		must(t, err)
+		sdktest.Is(t, err, nil)
 		wantErr(t, "release of a claimed name", rival.Release(ctx, "lent"), ErrTaken)
 
 		e.Expire(c)
 		<-old.Context().Done()
 		wantOwner(t, rival, "kept", "me")
 		h, err := rival.Claim(ctx, "lent", []byte("rival"))
-		must(t, err)
+		sdktest.Is(t, err, nil)
 		if h.Token() <= old.Token() {
 			t.Errorf("token %d follows %d", h.Token(), old.Token())
 		}
 		_, err = c.Txn(ctx, old.Guard())
 		wantErr(t, "the old guard", err, client.ErrNoNode)
-		must(t, old.Unlock(ctx))
+		sdktest.Is(t, old.Unlock(ctx), nil)
 		wantOwner(t, rival, "lent", "rival")
 	})
 }
@@ -103,7 +104,7 @@ func TestUniqueWithAFaultAtEveryStep(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
 		c, other := s.Client(), New(s.Client(), "/names")
 		first, err := other.Unique(t.Context(), "worker", nil)
-		must(t, err)
+		sdktest.Is(t, err, nil)
 		want := []string{first}
 		name, err := New(c, "/names").Unique(s.Arm(c), "worker", []byte("me"))
 		s.Disarm()
@@ -123,7 +124,7 @@ func TestUniqueWithAFaultAtEveryStep(t *testing.T) {
 func TestReserveWithAFaultAtEveryStep(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
 		c, other := s.Client(), New(s.Client(), "/names")
-		must(t, other.Reserve(t.Context(), "theirs", []byte("x")))
+		sdktest.Is(t, other.Reserve(t.Context(), "theirs", []byte("x")), nil)
 		d, ctx := New(c, "/names"), s.Arm(c)
 		if err := d.Reserve(ctx, "theirs", []byte("x")); err == nil {
 			t.Error("reserved a name that was taken")
@@ -146,7 +147,7 @@ func TestReserveWithAFaultAtEveryStep(t *testing.T) {
 func TestReleaseWithAFaultAtEveryStep(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
 		c, other := s.Client(), New(s.Client(), "/names")
-		must(t, other.Reserve(t.Context(), "alpha", []byte("x")))
+		sdktest.Is(t, other.Reserve(t.Context(), "alpha", []byte("x")), nil)
 		err := New(c, "/names").Release(s.Arm(c), "alpha")
 		s.Disarm()
 		switch {
@@ -164,12 +165,12 @@ func TestAReleaseWhoseReplyIsLostSparesTheNextOwner(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c, ctx := e.Client(), t.Context()
 		d, rival := New(c, "/names"), New(e.Client(), "/names")
-		must(t, rival.Reserve(ctx, "alpha", []byte("first")))
+		sdktest.Is(t, rival.Reserve(ctx, "alpha", []byte("first")), nil)
 		e.Link(c).BeforeReply(3, func() { // after a sync and a read
 			wantErr(t, "the rival", rival.Reserve(ctx, "alpha", []byte("rival")), nil)
 			e.Link(c).Cut()
 		})
-		must(t, d.Release(ctx, "alpha"))
+		sdktest.Is(t, d.Release(ctx, "alpha"), nil)
 		wantOwner(t, d, "alpha", "rival")
 	})
 }
@@ -206,5 +207,43 @@ func TestDirectoryRefusesBadNames(t *testing.T) {
 		wantErr(t, "large data", d.Reserve(ctx, "a", make([]byte, 2<<20)), client.ErrTooLarge)
 		wantErr(t, "a free name", d.Release(ctx, "a"), ErrNotFound)
 		e.NoLeftovers()
+	})
+}
+
+func TestLookupOnAServerThatIsBehindSeesTheOwner(t *testing.T) {
+	sdktest.Simulate(t, 3, func(t *testing.T, e *sdktest.Env) {
+		leader := e.Server.Leader()
+		behind := leader%3 + 1
+		reader, writer := New(e.ClientOn(behind), "/names"), New(e.ClientOn(leader), "/names")
+		e.Server.Isolate(behind)
+		sdktest.Is(t, writer.Reserve(t.Context(), "alpha", []byte("me")), nil)
+		time.AfterFunc(time.Second, func() { e.Server.Rejoin(behind) })
+		wantOwner(t, reader, "alpha", "me")
+	})
+}
+
+func TestRoundTrips(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		const trip = 10 * time.Millisecond
+		c, ctx := e.Client(), t.Context()
+		d, slots, blocks := New(c, "/names"), NewSlots(c, "/slots", 2), NewBlocks(c, "/ids", 1)
+		e.Link(c).SetDelay(trip)
+		for _, test := range []struct {
+			name  string
+			trips time.Duration
+			call  func(name string)
+		}{
+			{"unique", 2, func(string) { sdktest.Must(d.Unique(ctx, "w", nil))(t) }},
+			{"reserve", 1, func(name string) { sdktest.Is(t, d.Reserve(ctx, name, nil), nil) }},
+			{"claim", 1, func(name string) { sdktest.Must(d.Claim(ctx, name, nil))(t) }},
+			{"slot", 2, func(string) { sdktest.Must(slots.Acquire(ctx, nil))(t) }},
+			{"block", 3, func(string) { sdktest.Must(blocks.Next(ctx))(t) }},
+		} {
+			test.call(test.name + "-first")
+			start := time.Now()
+			if test.call(test.name); time.Since(start)/trip != test.trips {
+				t.Errorf("%s took %d round trips, want %d", test.name, time.Since(start)/trip, test.trips)
+			}
+		}
 	})
 }

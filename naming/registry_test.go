@@ -19,7 +19,7 @@ import (
 func register(t *testing.T, r *Registry, id string, port int) *Registration {
 	t.Helper()
 	g, err := r.Register(t.Context(), Instance{Name: "api", ID: id, Port: port})
-	must(t, err)
+	sdktest.Is(t, err, nil)
 	return g
 }
 
@@ -28,9 +28,9 @@ func awaitPorts(t *testing.T, e *sdktest.Env, r *Registry, live *Service, want .
 	t.Helper()
 	e.Eventually(func() error {
 		read, err := r.Instances(t.Context(), "api")
-		must(t, err)
+		sdktest.Is(t, err, nil)
 		cached, err := live.Instances(t.Context())
-		must(t, err)
+		sdktest.Is(t, err, nil)
 		for _, list := range [][]Instance{read, cached} {
 			if !slices.EqualFunc(list, want, func(in Instance, port int) bool { return in.Port == port }) {
 				return fmt.Errorf("read %v and cached %v, want the ports %v", read, cached, want)
@@ -73,9 +73,9 @@ func TestAServiceChoosesAmongItsEnabledInstances(t *testing.T) {
 		register(t, r, "c", 3)
 		for name, junk := range map[string]string{"d": "", "e": "null", "f": `{"name":"api","id":"f","port":"x"}`} {
 			_, err := c.Create(ctx, "/services/api/"+name, []byte(junk))
-			must(t, err)
+			sdktest.Is(t, err, nil)
 		}
-		must(t, drained.Set(ctx, Instance{Port: 4, Disabled: true}))
+		sdktest.Is(t, drained.Set(ctx, Instance{Port: 4, Disabled: true}), nil)
 		awaitPorts(t, e, r, live, 1, 4, 3)
 
 		inTurn, atRandom := map[int]int{}, map[int]int{}
@@ -113,7 +113,7 @@ func TestAServiceReportsEachList(t *testing.T) {
 				if list[0].ID != g.ID() || g.ID() == "" || list[0].Registered.IsZero() {
 					t.Errorf("registered %q and found %+v", g.ID(), list[0])
 				}
-				must(t, g.Withdraw(ctx))
+				sdktest.Is(t, g.Withdraw(ctx), nil)
 			default:
 				cancel()
 			}
@@ -174,7 +174,7 @@ func TestWhatChangedOfflineHoldsAfterwards(t *testing.T) {
 				wantErr(t, "Err", withdrawn.Err(), recipes.ErrReleased)
 				awaitPorts(t, e, r, live, 3)
 
-				must(t, e.Client().Delete(t.Context(), "/services/api/a", client.AnyVersion))
+				sdktest.Is(t, e.Client().Delete(t.Context(), "/services/api/a", client.AnyVersion), nil)
 				awaitPorts(t, e, r, live, 3)
 			})
 		})

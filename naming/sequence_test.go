@@ -16,13 +16,6 @@ import (
 
 func TestMain(m *testing.M) { sdktest.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantErr(t *testing.T, what string, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
@@ -36,7 +29,7 @@ func cancelled(t *testing.T, s *sdktest.Step, err error) bool {
 	if s.Fault == sdktest.Cancel && errors.Is(err, context.Canceled) {
 		return true
 	}
-	must(t, err)
+	sdktest.Is(t, err, nil)
 	return false
 }
 
@@ -77,7 +70,7 @@ func TestSequenceCountsFromOneAndLeavesOneNode(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c := e.Client()
 		_, err := c.Create(t.Context(), "/ids", []byte("mine"))
-		must(t, err)
+		sdktest.Is(t, err, nil)
 		shared := NewSequence(c, "/ids")
 		ids := drawAll(t, 50, shared, shared, NewSequence(e.Client(), "/ids"), NewSequence(e.Client(), "/ids"))
 		if ids[0] != 1 || ids[199] != 200 {
@@ -195,8 +188,8 @@ func TestIDsRefuseBadInput(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c, closed := e.Client(), e.Client()
 		closed.Close()
-		must(t, counter.New(c, "/full").Set(t.Context(), math.MaxInt64-5))
-		must(t, counter.New(c, "/negative").Set(t.Context(), -5))
+		sdktest.Is(t, counter.New(c, "/full").Set(t.Context(), math.MaxInt64-5), nil)
+		sdktest.Is(t, counter.New(c, "/negative").Set(t.Context(), -5), nil)
 		for _, test := range []struct {
 			name string
 			src  source

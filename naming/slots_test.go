@@ -14,7 +14,7 @@ import (
 func takeSlot(t *testing.T, p *Slots, want int) *Slot {
 	t.Helper()
 	slot, err := p.Acquire(t.Context(), nil)
-	must(t, err)
+	sdktest.Is(t, err, nil)
 	if slot.Number != want {
 		t.Fatalf("got slot %d, want %d", slot.Number, want)
 	}
@@ -39,8 +39,8 @@ func TestSlotsGiveTheLowestFreeNumber(t *testing.T) {
 		}
 		_, err := pools[0].TryAcquire(t.Context(), nil)
 		wantErr(t, "with all held", err, ErrNoSlot)
-		must(t, slots[10].Unlock(t.Context()))
-		must(t, slots[2].Unlock(t.Context()))
+		sdktest.Is(t, slots[10].Unlock(t.Context()), nil)
+		sdktest.Is(t, slots[2].Unlock(t.Context()), nil)
 		takeSlot(t, pools[0], 2)
 		takeSlot(t, pools[1], 10)
 
@@ -59,7 +59,7 @@ func TestACutOffHolderStopsBeforeItsSlotPassesOn(t *testing.T) {
 			t.Errorf("the old hold has %v and token %d, the new one %d", old.Context().Err(), old.Token(), next.Token())
 		}
 		e.Link(c).Heal()
-		must(t, old.Unlock(t.Context()))
+		sdktest.Is(t, old.Unlock(t.Context()), nil)
 		_, err := NewSlots(c, "/slots", 1).TryAcquire(t.Context(), nil)
 		wantErr(t, "after the old holder's Unlock", err, ErrNoSlot)
 	})
@@ -68,10 +68,10 @@ func TestACutOffHolderStopsBeforeItsSlotPassesOn(t *testing.T) {
 func TestDeletingASlotsNodeEndsItsHold(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		slot := takeSlot(t, NewSlots(e.Client(), "/slots", 4), 0)
-		must(t, e.Client().Delete(t.Context(), "/slots/0", client.AnyVersion))
+		sdktest.Is(t, e.Client().Delete(t.Context(), "/slots/0", client.AnyVersion), nil)
 		<-slot.Context().Done()
 		wantErr(t, "the cause", context.Cause(slot.Context()), recipes.ErrNodeDeleted)
-		must(t, slot.Unlock(t.Context()))
+		sdktest.Is(t, slot.Unlock(t.Context()), nil)
 		e.NoEphemerals()
 	})
 }
@@ -93,7 +93,7 @@ func TestWaitingForASlotWithAFaultAtEveryStep(t *testing.T) {
 			}
 			return nil
 		})
-		must(t, freed.Unlock(t.Context()))
+		sdktest.Is(t, freed.Unlock(t.Context()), nil)
 		<-done
 		if !cancelled(t, s, err) {
 			if slot.Number != 1 || slot.Token() <= freed.Token() {
@@ -102,7 +102,7 @@ func TestWaitingForASlotWithAFaultAtEveryStep(t *testing.T) {
 			cancelled(t, s, slot.Unlock(ctx))
 		}
 		s.Disarm()
-		must(t, kept.Unlock(t.Context()))
+		sdktest.Is(t, kept.Unlock(t.Context()), nil)
 		s.NoEphemerals()
 	})
 }

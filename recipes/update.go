@@ -10,7 +10,7 @@ import (
 // Update replaces a node's data with what change makes of it, exactly once, and
 // creates the node and its parents if they are missing. It calls change again
 // whenever another writer came between, and returns change's error as it is.
-// Change may be shown a state that is out of date, but never has the last word on one.
+// If change fails it is asked once more, in case it saw a state that was out of date.
 //
 // For the length of the call the node has an ephemeral child, the receipt of
 // [Commit], so the client needs to create and delete there. Update waits out

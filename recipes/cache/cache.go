@@ -44,8 +44,8 @@ type Cache struct {
 
 	// Whoever has the turn reads from the server and then applies what was read,
 	// so an older read never lands on a newer one. Only they write to nodes.
-	turn    chan struct{}
-	session *client.Session // of the last full read
+	turn   chan struct{}
+	filled bool
 
 	mu       sync.RWMutex
 	nodes    map[string]client.Node

@@ -19,20 +19,6 @@ import (
 
 func TestMain(m *testing.M) { sdktest.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantErr(t *testing.T, what string, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("%s: %v, want %v", what, err, want)
-	}
-}
-
 // A model writes to the server, and remembers the data of each node.
 type model struct {
 	t      *testing.T
@@ -51,12 +37,12 @@ func (m *model) put(p, data string) {
 			m.put(path.Dir(p), "")
 		}
 	}
-	must(m.t, m.client.Batch(m.t.Context(), op)[0].Err)
+	sdktest.Is(m.t, m.client.Batch(m.t.Context(), op)[0].Err, nil)
 	m.data[p] = data
 }
 
 func (m *model) remove(p string) {
-	must(m.t, m.client.DeleteAll(m.t.Context(), p))
+	sdktest.Is(m.t, m.client.DeleteAll(m.t.Context(), p), nil)
 	maps.DeleteFunc(m.data, func(other, _ string) bool { return below(other, p) })
 }
 
@@ -171,20 +157,20 @@ func TestConvergesWithAFaultAtEveryStep(t *testing.T) {
 			ctx := s.Arm(cl)
 			c := start(cl, "/r", sc)
 			if err := c.Wait(ctx); err == nil {
-				must(t, m.compare(sc, c.Snapshot()))
+				sdktest.Is(t, m.compare(sc, c.Snapshot()), nil)
 			} else {
-				wantErr(t, "Wait", err, context.Canceled)
+				sdktest.Is(t, err, context.Canceled)
 			}
 			m.remove("/r")
 			m.await(s.Env, c)
 			m.put("/r/b", "2")
 			if err := c.Refresh(ctx); err == nil {
-				must(t, m.compare(sc, c.Snapshot()))
+				sdktest.Is(t, m.compare(sc, c.Snapshot()), nil)
 			} else {
-				wantErr(t, "Refresh", err, context.Canceled)
+				sdktest.Is(t, err, context.Canceled)
 			}
 			m.await(s.Env, c)
-			must(t, c.Err())
+			sdktest.Is(t, c.Err(), nil)
 		})
 	})
 }
@@ -211,6 +197,21 @@ func TestAChangeAtEveryStepOfTheLoadIsSeen(t *testing.T) {
 					m.await(e, c)
 				})
 			})
+		}
+	})
+}
+
+// The parent is read as missing, and the child, a moment later, as there.
+func TestAChildNeverComesWithoutItsParent(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		m := newModel(t, e)
+		m.put("/r/a/x", "1")
+		c := NewTree(e.Client(), "/r")
+		m.await(e, c)
+		c.Close()
+		c.apply([]entry{{path: "/r/a"}, {"/r/a/x", client.Node{Exists: true, Data: []byte("2")}}})
+		if c.Len() != 1 || len(c.children) != 0 {
+			t.Errorf("the cache has %v, and the index %v", c.Snapshot(), c.children)
 		}
 	})
 }
@@ -263,14 +264,14 @@ func TestUnreadableNodesAreLeftOut(t *testing.T) {
 		c := NewTree(e.Client(), "/r")
 		m.await(e, c)
 		_, err := m.client.SetACL(ctx, "/r/secret", []client.ACL{client.WorldACL(client.PermAll &^ client.PermRead)}, client.AnyVersion)
-		must(t, err)
-		must(t, c.Refresh(ctx))
+		sdktest.Is(t, err, nil)
+		sdktest.Is(t, c.Refresh(ctx), nil)
 		m.put("/r/secret/y", "2")
 		m.put("/r/open", "3")
 		maps.DeleteFunc(m.data, func(p, _ string) bool { return below(p, "/r/secret") })
 		m.await(e, c)
 		for _, sc := range []scope{nodeScope, childrenScope, treeScope} {
-			wantErr(t, "an unreadable root", start(m.client, "/r/secret", sc).Wait(ctx), client.ErrNoAuth)
+			sdktest.Is(t, start(m.client, "/r/secret", sc).Wait(ctx), client.ErrNoAuth)
 		}
 	})
 }
@@ -279,7 +280,7 @@ func TestTheRootCanBeCached(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		m := newModel(t, e)
 		tree, children := NewTree(m.client, "/"), NewChildren(m.client, "/")
-		must(t, errors.Join(tree.Wait(t.Context()), children.Wait(t.Context())))
+		sdktest.Is(t, errors.Join(tree.Wait(t.Context()), children.Wait(t.Context())), nil)
 		m.data["/"] = ""
 		m.put("/", "root")
 		m.put("/a/b", "")
@@ -292,28 +293,42 @@ func TestTheRootCanBeCached(t *testing.T) {
 	})
 }
 
+func TestRefreshOnAServerThatIsBehindCatchesUp(t *testing.T) {
+	sdktest.Simulate(t, 3, func(t *testing.T, e *sdktest.Env) {
+		leader := e.Server.Leader()
+		behind := leader%3 + 1
+		m, c := &model{t, e.ClientOn(leader), map[string]string{}}, NewTree(e.ClientOn(behind), "/r")
+		sdktest.Is(t, c.Wait(t.Context()), nil)
+		e.Server.Isolate(behind)
+		m.put("/r/a", "1")
+		time.AfterFunc(time.Second, func() { e.Server.Rejoin(behind) })
+		sdktest.Is(t, c.Refresh(t.Context()), nil)
+		sdktest.Is(t, m.compare(treeScope, c.Snapshot()), nil)
+	})
+}
+
 func TestEndsSayWhy(t *testing.T) {
 	forEachScope(t, func(t *testing.T, sc scope) {
 		sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 			m, cl, ctx := newModel(t, e), e.Client(), t.Context()
 			m.put("/r/a", "1")
-			wantErr(t, "a bad path", start(cl, "r/", sc).Wait(ctx), client.ErrInvalidPath)
+			sdktest.Is(t, start(cl, "r/", sc).Wait(ctx), client.ErrInvalidPath)
 			closed, orphaned := start(cl, "/r", sc), start(cl, "/r", sc)
-			must(t, errors.Join(closed.Wait(ctx), orphaned.Wait(ctx)))
+			sdktest.Is(t, errors.Join(closed.Wait(ctx), orphaned.Wait(ctx)), nil)
 
 			e.Link(cl).Partition()
 			var last error
 			for _, last = range closed.Changes(ctx) {
 				closed.Close()
 			}
-			wantErr(t, "Close with no server", last, ErrClosed)
-			wantErr(t, "Refresh after Close", closed.Refresh(ctx), ErrClosed)
-			must(t, m.compare(sc, closed.Snapshot()))
+			sdktest.Is(t, last, ErrClosed)
+			sdktest.Is(t, closed.Refresh(ctx), ErrClosed)
+			sdktest.Is(t, m.compare(sc, closed.Snapshot()), nil)
 
 			e.Link(cl).Heal()
 			cl.Close()
-			wantErr(t, "the client's Close", orphaned.Err(), client.ErrClosed)
-			wantErr(t, "a closed client", start(cl, "/r", sc).Wait(ctx), client.ErrClosed)
+			sdktest.Is(t, orphaned.Err(), client.ErrClosed)
+			sdktest.Is(t, start(cl, "/r", sc).Wait(ctx), client.ErrClosed)
 		})
 	})
 }
@@ -330,7 +345,7 @@ func fill(t testing.TB, c *client.Client, n, parents int) {
 	}
 	for chunk := range slices.Chunk(ops, 500) {
 		_, err := c.Txn(t.Context(), chunk...)
-		must(t, err)
+		sdktest.Is(t, err, nil)
 	}
 }
 
@@ -341,7 +356,7 @@ func TestLoadingIsPipelinedAndAChangeCostsOneRead(t *testing.T) {
 		fill(t, writer, 5000, 50)
 		e.Link(cl).SetDelay(trip)
 		began, c := time.Now(), NewTree(cl, "/r")
-		must(t, c.Wait(t.Context()))
+		sdktest.Is(t, c.Wait(t.Context()), nil)
 		trips, sent := time.Since(began)/trip, len(e.Link(cl).Requests())
 		if c.Len() != 5001 || trips > 20 || sent > 5060 {
 			t.Errorf("loaded %d nodes in %d round trips and %d requests", c.Len(), trips, sent)
@@ -350,7 +365,7 @@ func TestLoadingIsPipelinedAndAChangeCostsOneRead(t *testing.T) {
 			if !c.Get("/r/7/57").Exists {
 				break
 			}
-			must(t, writer.Delete(t.Context(), "/r/7/57", client.AnyVersion))
+			sdktest.Is(t, writer.Delete(t.Context(), "/r/7/57", client.AnyVersion), nil)
 		}
 		if more := len(e.Link(cl).Requests()) - sent; more != 1 {
 			t.Errorf("one change cost %d requests", more)
@@ -366,7 +381,7 @@ func BenchmarkLoad(b *testing.B) {
 			fill(b, cl, size.nodes, size.parents)
 			for b.Loop() {
 				c := NewTree(cl, "/r")
-				must(b, c.Wait(b.Context()))
+				sdktest.Is(b, c.Wait(b.Context()), nil)
 				c.Close()
 			}
 		})

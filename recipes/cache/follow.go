@@ -39,7 +39,7 @@ func (c *Cache) followNode() error {
 	defer func() { watch.Stop() }()
 	for {
 		err := c.read(c.life, func(s *client.Session) (err error) {
-			if s == c.session { // a change of data costs one round trip
+			if c.filled { // a change of data costs one round trip
 				if r := s.Batch(c.life, client.GetOp(c.root).Watched())[0]; r.Err == nil {
 					watch = r.Watch
 					c.apply([]entry{newEntry(&r)})
@@ -50,7 +50,7 @@ func (c *Cache) followNode() error {
 			if _, _, watch, err = s.ExistsW(c.life, c.root); err != nil {
 				return err
 			}
-			return c.update(s, []string{c.root})
+			return c.reload(c.life, s)
 		})
 		if err == nil {
 			_, err = watch.Wait(c.life)
@@ -106,9 +106,6 @@ func newEntry(r *client.Result) entry {
 
 // update reads some nodes again.
 func (c *Cache) update(s *client.Session, paths []string) error {
-	if s != c.session {
-		return c.reload(c.life, s) // its server may be behind what the cache has seen
-	}
 	entries, err := c.fetch(c.life, s, paths)
 	if err == nil {
 		c.apply(entries)
@@ -142,10 +139,10 @@ func (c *Cache) reload(ctx context.Context, s *client.Session) error {
 		return err
 	}
 	c.apply(append(all, c.missingFrom(all)...))
-	if c.session == nil {
+	if !c.filled {
+		c.filled = true
 		close(c.loaded)
 	}
-	c.session = s
 	return nil
 }
 

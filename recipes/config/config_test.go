@@ -43,20 +43,6 @@ func Example() {
 	// {200 10}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantErr(t *testing.T, what string, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("%s: %v, want %v", what, err, want)
-	}
-}
-
 func await(e *sdktest.Env, v *config.Value[int], want int) {
 	e.Eventually(func() error {
 		if got := v.Get(); got != want {
@@ -100,7 +86,7 @@ func TestABadValueIsReportedAndTheLastGoodOneStays(t *testing.T) {
 			if value != step.value || v.Get() != value || !errors.Is(err, step.err) || !errors.Is(v.Err(), step.err) {
 				t.Fatalf("got %d, %v; want %d, %v", value, err, step.value, step.err)
 			}
-			must(t, writer.Batch(ctx, step.next)[0].Err)
+			sdktest.Is(t, writer.Batch(ctx, step.next)[0].Err, nil)
 			if steps = steps[1:]; len(steps) == 1 {
 				v.Close()
 			}
@@ -115,16 +101,16 @@ func TestOnlySetRepairsABadValue(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c, ctx := e.Client(), t.Context()
 		_, err := c.Create(ctx, "/n", []byte("{oops"))
-		must(t, err)
+		sdktest.Is(t, err, nil)
 		v := config.New(c, "/n", 7, config.WithCheck(notNegative))
-		wantErr(t, "Wait", v.Wait(ctx), config.ErrInvalid)
-		wantErr(t, "Update", v.Update(ctx, increment), config.ErrInvalid)
-		wantErr(t, "a bad Set", v.Set(ctx, -1), errNegative)
+		sdktest.Is(t, v.Wait(ctx), config.ErrInvalid)
+		sdktest.Is(t, v.Update(ctx, increment), config.ErrInvalid)
+		sdktest.Is(t, v.Set(ctx, -1), errNegative)
 		if data, _, _ := c.Get(ctx, "/n"); string(data) != "{oops" || v.Get() != 7 {
 			t.Errorf("the node has %q, and the value is %d", data, v.Get())
 		}
-		must(t, v.Set(ctx, 3))
-		wantErr(t, "a failing change", v.Update(ctx, func(int) (int, error) { return 9, errNegative }), errNegative)
+		sdktest.Is(t, v.Set(ctx, 3), nil)
+		sdktest.Is(t, v.Update(ctx, func(int) (int, error) { return 9, errNegative }), errNegative)
 		if v.Get() != 3 || v.Err() != nil {
 			t.Errorf("after Set the value is %d, %v", v.Get(), v.Err())
 		}
@@ -160,10 +146,10 @@ func TestUpdateDoesNotTouchTheSharedValue(t *testing.T) {
 		for range 2 { // the fallback, and then a stored value
 			shared := v.Get()
 			before := slices.Clone(shared)
-			must(t, v.Update(t.Context(), func(list []int) ([]int, error) {
+			sdktest.Is(t, v.Update(t.Context(), func(list []int) ([]int, error) {
 				list[0]++
 				return list, nil
-			}))
+			}), nil)
 			if shared[0] != before[0] || v.Get()[0] != before[0]+1 {
 				t.Errorf("a reader's %v became %v, and the value is %v", before, shared, v.Get())
 			}
@@ -177,7 +163,7 @@ func TestACodecSetsTheStoredForm(t *testing.T) {
 		v := config.New(c, "/n", int64(0), config.WithCodec(
 			func(n int64) ([]byte, error) { return strconv.AppendInt(nil, n, 16), nil },
 			func(data []byte) (int64, error) { return strconv.ParseInt(string(data), 16, 64) }))
-		must(t, v.Set(t.Context(), 255))
+		sdktest.Is(t, v.Set(t.Context(), 255), nil)
 		if data, _, err := c.Get(t.Context(), "/n"); string(data) != "ff" || v.Get() != 255 {
 			t.Errorf("the node has %q, %v, and the value is %d", data, err, v.Get())
 		}
@@ -188,12 +174,12 @@ func TestTheValueStaysOfflineAndCatchesUp(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c, writer := e.Client(), config.New(e.Client(), "/n", 0)
 		v := config.New(c, "/n", 0)
-		must(t, v.Wait(t.Context()))
+		sdktest.Is(t, v.Wait(t.Context()), nil)
 		for n, expire := range []bool{false, true} {
 			if e.Link(c).Partition(); expire {
 				e.Expire(c)
 			}
-			must(t, writer.Set(t.Context(), n+1))
+			sdktest.Is(t, writer.Set(t.Context(), n+1), nil)
 			if v.Get() != n || v.Err() != nil {
 				t.Errorf("offline the value is %d, %v; want %d", v.Get(), v.Err(), n)
 			}
@@ -202,16 +188,16 @@ func TestTheValueStaysOfflineAndCatchesUp(t *testing.T) {
 			await(e, v, n+1)
 		}
 		c.Close()
-		wantErr(t, "after the client's Close", v.Err(), client.ErrClosed)
-		wantErr(t, "on a closed client", config.New(c, "/n", 0).Wait(t.Context()), client.ErrClosed)
-		wantErr(t, "a bad path", config.New(e.Client(), "n", 0).Wait(t.Context()), client.ErrInvalidPath)
+		sdktest.Is(t, v.Err(), client.ErrClosed)
+		sdktest.Is(t, config.New(c, "/n", 0).Wait(t.Context()), client.ErrClosed)
+		sdktest.Is(t, config.New(e.Client(), "n", 0).Wait(t.Context()), client.ErrInvalidPath)
 	})
 }
 
 func TestUpdateWithAFaultAtEveryStep(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
 		c, other := s.Client(), config.New(s.Client(), "/n", 0)
-		must(t, other.Set(t.Context(), 10))
+		sdktest.Is(t, other.Set(t.Context(), 10), nil)
 		ctx := s.Arm(c)
 		v := config.New(c, "/n", 0)
 		err := v.Wait(ctx)
@@ -226,9 +212,9 @@ func TestUpdateWithAFaultAtEveryStep(t *testing.T) {
 		case s.Fault == sdktest.Cancel && errors.Is(err, context.Canceled):
 			allowed = []int{10}
 		default:
-			must(t, err)
+			sdktest.Is(t, err, nil)
 		}
-		must(t, other.Update(t.Context(), func(n int) (int, error) { return 2 * n, nil }))
+		sdktest.Is(t, other.Update(t.Context(), func(n int) (int, error) { return 2 * n, nil }), nil)
 		if !slices.Contains(allowed, other.Get()/2) {
 			t.Errorf("Update gave %v and left %d", err, other.Get()/2)
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/sdktest"
@@ -164,4 +165,20 @@ func TestAnAddIsToldFromARivalsEqualOne(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAServerThatIsBehindGivesNoOldAnswer(t *testing.T) {
+	sdktest.Simulate(t, 3, func(t *testing.T, e *sdktest.Env) {
+		leader := e.Server.Leader()
+		behind := leader%3 + 1
+		swapper, reader := counter.New(e.ClientOn(behind), "/n"), counter.New(e.ClientOn(behind), "/n")
+		writer := counter.New(e.ClientOn(leader), "/n")
+		e.Server.Isolate(behind)
+		sdktest.Is(t, writer.Set(t.Context(), 5), nil)
+		time.AfterFunc(time.Second, func() { e.Server.Rejoin(behind) })
+		swap := sdktest.Go(func() (bool, error) { return swapper.CompareAndSwap(t.Context(), 5, 6) })
+		if value, swapped := get(t, reader), sdktest.Must(swap.Wait())(t); value < 5 || !swapped {
+			t.Errorf("after a Set of 5, Get gave %d and a swap from 5 gave %v", value, swapped)
+		}
+	})
 }
