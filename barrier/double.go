@@ -184,11 +184,16 @@ func (r *Round) nextGroup(places []recipes.Place, admitted int64) ([]recipes.Pla
 	if r.node = places[own]; r.node.Seq == recipes.LastSequence || r.node.Seq < 0 {
 		return nil, recipes.ErrSequenceExhausted
 	}
+	if r.node.Seq <= admitted {
+		return nil, nil
+	}
 	var group []recipes.Place
 	marker := r.barrier.inMarker()
 	for i, p := range places {
 		switch {
-		case p.Seq <= admitted || r.node.Seq <= admitted || len(group) == r.barrier.size:
+		case len(group) == r.barrier.size:
+			return group, nil
+		case p.Seq <= admitted || p.Seq == recipes.LastSequence:
 		case p.Has(marker):
 			group = append(group, p)
 		case i < own:

@@ -69,7 +69,7 @@ func TestACrowdIsSplitIntoRounds(t *testing.T) {
 			go func() { entered <- phase(t.Context(), b, func() error { return nil }) }()
 		}
 		for range 12 {
-			want(t, <-entered, nil)
+			sdktest.Is(t, <-entered, nil)
 		}
 		e.AwaitChildren("/b", 2)
 		wantBlocked(t, e, entered)
@@ -88,13 +88,13 @@ func TestRoundsDoNotMixWhileASlowPartyIsLeaving(t *testing.T) {
 		// The second round begins and ends inside the first.
 		fourth := arrive(t, c, 2)
 		other := start(ctx, (<-third).Leave)
-		want(t, (<-fourth).Leave(ctx), nil)
-		want(t, <-other, nil)
+		sdktest.Is(t, (<-fourth).Leave(ctx), nil)
+		sdktest.Is(t, <-other, nil)
 		wantBlocked(t, e, left)
 
 		fifth := arrive(t, c, 2)
-		want(t, slow.Leave(ctx), nil)
-		want(t, <-left, nil)
+		sdktest.Is(t, slow.Leave(ctx), nil)
+		sdktest.Is(t, <-left, nil)
 		wantBlocked(t, e, fifth)
 		if slow.Leave(ctx) == nil {
 			t.Error("a second Leave succeeded")
@@ -108,7 +108,7 @@ func TestAPartyThatTimesOutNoLongerCounts(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
 		_, err := barrier.NewDouble(c, "/b", 2).Enter(ctx)
-		want(t, err, context.DeadlineExceeded)
+		sdktest.Is(t, err, context.DeadlineExceeded)
 		if names, _, _ := c.Children(t.Context(), "/b"); len(names) > 0 {
 			t.Fatalf("%v is still there", names)
 		}
@@ -123,17 +123,17 @@ func TestAWaiterCountsOnceWhateverWakesIt(t *testing.T) {
 		for _, disturb := range []func(node string){
 			func(string) { e.Link(c).Cut() },
 			func(string) { e.Expire(c) },
-			func(node string) { want(t, other.Delete(ctx, node, client.AnyVersion), nil) },
+			func(node string) { sdktest.Is(t, other.Delete(ctx, node, client.AnyVersion), nil) },
 		} {
 			disturb("/b/" + e.AwaitChildren("/b", 1)[0])
-			want(t, c.Sync(ctx), nil)
+			sdktest.Is(t, c.Sync(ctx), nil)
 			e.AwaitChildren("/b", 1)
 			wantBlocked(t, e, first)
 		}
 		second := arrive(t, other, 2)
 		left := start(ctx, (<-first).Leave)
-		want(t, (<-second).Leave(ctx), nil)
-		want(t, <-left, nil)
+		sdktest.Is(t, (<-second).Leave(ctx), nil)
+		sdktest.Is(t, <-left, nil)
 	})
 }
 
@@ -144,19 +144,19 @@ func TestAPartyThatDropsOutBreaksOnlyItsRound(t *testing.T) {
 			(*barrier.Round).Abandon,
 			func(r *barrier.Round) {
 				e.Expire(b)
-				want(t, r.Leave(ctx), client.ErrSessionLost)
+				sdktest.Is(t, r.Leave(ctx), client.ErrSessionLost)
 			},
 		} {
 			stays, goes := pair(t, a, b)
 			left := start(ctx, stays.Leave)
 			wantBlocked(t, e, left)
 			drop(goes)
-			want(t, <-left, barrier.ErrBroken)
+			sdktest.Is(t, <-left, barrier.ErrBroken)
 		}
 		first, second := pair(t, a, b)
 		left := start(ctx, first.Leave)
-		want(t, second.Leave(ctx), nil)
-		want(t, <-left, nil)
+		sdktest.Is(t, second.Leave(ctx), nil)
+		sdktest.Is(t, <-left, nil)
 	})
 }
 
@@ -164,8 +164,8 @@ func TestAPartyWhoseNodeIsDeletedIsTold(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c := e.Client()
 		round := <-arrive(t, c, 1)
-		want(t, c.DeleteAll(t.Context(), "/b"), nil)
-		want(t, round.Leave(t.Context()), recipes.ErrNodeDeleted)
+		sdktest.Is(t, c.DeleteAll(t.Context(), "/b"), nil)
+		sdktest.Is(t, round.Leave(t.Context()), recipes.ErrNodeDeleted)
 	})
 }
 
@@ -176,7 +176,7 @@ func TestPartiesMustAgreeOnTheSize(t *testing.T) {
 		e.AwaitChildren("/b", 1)
 		for _, parties := range []int{1, 12} {
 			_, err := barrier.NewDouble(c, "/b", parties).Enter(t.Context())
-			want(t, err, barrier.ErrSizeMismatch)
+			sdktest.Is(t, err, barrier.ErrSizeMismatch)
 		}
 		wantBlocked(t, e, first)
 		<-arrive(t, c, 2)
@@ -228,7 +228,7 @@ func TestDoubleAtEveryStep(t *testing.T) {
 					t.Error(err)
 				}
 				stop()
-				want(t, <-stopped, context.Canceled)
+				sdktest.Is(t, <-stopped, context.Canceled)
 				s.NoLeftovers("/b")
 			})
 		})

@@ -13,14 +13,6 @@ import (
 
 func TestMain(m *testing.M) { sdktest.Main(m) }
 
-// want fails unless err matches the target, which may be nil.
-func want(t *testing.T, err, target error) {
-	t.Helper()
-	if !errors.Is(err, target) {
-		t.Fatalf("error = %v, want %v", err, target)
-	}
-}
-
 // cancelled reports whether err comes from the step's cancellation.
 func cancelled(s *sdktest.Step, err error) bool {
 	return s.Fault == sdktest.Cancel && errors.Is(err, context.Canceled)
@@ -49,9 +41,9 @@ func wantBlocked[T any](t *testing.T, e *sdktest.Env, done <-chan T) {
 
 func isSet(t *testing.T, c *client.Client) bool {
 	t.Helper()
-	want(t, c.Sync(t.Context()), nil)
+	sdktest.Is(t, c.Sync(t.Context()), nil)
 	_, exists, err := c.Exists(t.Context(), "/b/gate")
-	want(t, err, nil)
+	sdktest.Is(t, err, nil)
 	return exists
 }
 
@@ -59,10 +51,10 @@ func TestAGateHoldsThroughFaultsUntilItIsLifted(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		ctx, setter, waiter := t.Context(), e.Client(), e.Client()
 		g := barrier.New(setter, "/b/gate")
-		want(t, g.Wait(ctx), nil)
-		want(t, g.Lift(ctx), nil)
-		want(t, g.Set(ctx), nil)
-		want(t, g.Set(ctx), nil)
+		sdktest.Is(t, g.Wait(ctx), nil)
+		sdktest.Is(t, g.Lift(ctx), nil)
+		sdktest.Is(t, g.Set(ctx), nil)
+		sdktest.Is(t, g.Set(ctx), nil)
 		passed := start(ctx, barrier.New(waiter, "/b/gate").Wait)
 		for _, disturb := range []func(){
 			func() { e.Expire(setter) },
@@ -74,8 +66,8 @@ func TestAGateHoldsThroughFaultsUntilItIsLifted(t *testing.T) {
 			isSet(t, waiter)
 			wantBlocked(t, e, passed)
 		}
-		want(t, g.Lift(ctx), nil)
-		want(t, <-passed, nil)
+		sdktest.Is(t, g.Lift(ctx), nil)
+		sdktest.Is(t, <-passed, nil)
 		e.NoLeftovers("/b")
 	})
 }
@@ -84,15 +76,15 @@ func TestAWaiterThatWasAwayPassesAGateThatIsSetAgain(t *testing.T) {
 	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
 		ctx, c := t.Context(), e.Client()
 		g := barrier.New(e.Client(), "/b/gate")
-		want(t, g.Set(ctx), nil)
+		sdktest.Is(t, g.Set(ctx), nil)
 		passed := start(ctx, barrier.New(c, "/b/gate").Wait)
 		wantBlocked(t, e, passed)
 		e.Link(c).Partition()
 		e.Expire(c)
-		want(t, g.Lift(ctx), nil)
-		want(t, g.Set(ctx), nil)
+		sdktest.Is(t, g.Lift(ctx), nil)
+		sdktest.Is(t, g.Set(ctx), nil)
 		e.Link(c).Heal()
-		want(t, <-passed, nil)
+		sdktest.Is(t, <-passed, nil)
 	})
 }
 
@@ -100,14 +92,14 @@ func TestALiftWhoseReplyIsLostSparesTheNextGate(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		ctx, c := t.Context(), e.Client()
 		other := barrier.New(e.Client(), "/b/gate")
-		want(t, other.Set(ctx), nil)
+		sdktest.Is(t, other.Set(ctx), nil)
 		e.Link(c).BeforeReply(1, func() {
 			if err := other.Set(ctx); err != nil {
 				t.Error(err)
 			}
 			e.Link(c).Cut()
 		})
-		want(t, barrier.New(c, "/b/gate").Lift(ctx), nil)
+		sdktest.Is(t, barrier.New(c, "/b/gate").Lift(ctx), nil)
 		if !isSet(t, c) {
 			t.Error("the second gate was lifted too")
 		}
@@ -139,14 +131,14 @@ func TestWaitAtEveryStep(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
 		c := s.Client()
 		g := barrier.New(s.Client(), "/b/gate")
-		want(t, g.Set(t.Context()), nil)
+		sdktest.Is(t, g.Set(t.Context()), nil)
 		passed := start(s.Arm(c), barrier.New(c, "/b/gate").Wait)
 		if s.Fault != sdktest.Cancel {
 			wantBlocked(t, s.Env, passed)
 		}
-		want(t, g.Lift(t.Context()), nil)
+		sdktest.Is(t, g.Lift(t.Context()), nil)
 		if err := <-passed; !cancelled(s, err) {
-			want(t, err, nil)
+			sdktest.Is(t, err, nil)
 		}
 	})
 }
@@ -154,13 +146,13 @@ func TestWaitAtEveryStep(t *testing.T) {
 func TestBadInputIsRefused(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		ctx, c := t.Context(), e.Client()
-		want(t, barrier.New(c, "gate").Set(ctx), client.ErrInvalidPath)
-		want(t, barrier.New(c, "").Wait(ctx), client.ErrInvalidPath)
+		sdktest.Is(t, barrier.New(c, "gate").Set(ctx), client.ErrInvalidPath)
+		sdktest.Is(t, barrier.New(c, "").Wait(ctx), client.ErrInvalidPath)
 		_, err := barrier.NewDouble(c, "/b/", 2).Enter(ctx)
-		want(t, err, client.ErrInvalidPath)
+		sdktest.Is(t, err, client.ErrInvalidPath)
 		for _, parties := range []int{0, barrier.MaxParties + 1} {
 			_, err = barrier.NewDouble(c, "/b", parties).Enter(ctx)
-			want(t, err, client.ErrBadArguments)
+			sdktest.Is(t, err, client.ErrBadArguments)
 		}
 		e.NoLeftovers()
 	})

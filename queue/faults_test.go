@@ -45,10 +45,13 @@ func TestPutDoesNotRepeatAnItemThatWasConsumedMeanwhile(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c := e.Client()
 		p, q := queue.New(c, "/q"), queue.New(e.Client(), "/q")
-		wantDrained(t, q, fill(t, p, 1)...)
-		put(t, p, "warm")
+		// With these in place, and safe from a sweep, the next request is the put itself.
+		must(t, c.Ensure(t.Context(), "/q/receipts"))
+		fill(t, p, 1)
+		fill(t, p, 1)
+		take(t, q, "0", 1)
+		must(t, take(t, q, "0", 1).Ack(t.Context()))
 		e.AwaitChildren("/q/receipts", 0)
-		wantDrained(t, q, "warm")
 		consumed := make(chan error, 1)
 		e.Link(c).BeforeReply(1, func() {
 			item, err := q.TryTake(t.Context())
@@ -60,7 +63,7 @@ func TestPutDoesNotRepeatAnItemThatWasConsumedMeanwhile(t *testing.T) {
 		})
 		put(t, p, "once")
 		must(t, <-consumed)
-		wantDrained(t, q)
+		wantEmpty(t, q)
 	})
 }
 
@@ -142,7 +145,7 @@ func TestADeadLetterMovesOnceAtEveryStep(t *testing.T) {
 		must(t, take(t, q, "poison", 1).Release(t.Context()))
 		_, err := q.TryTake(s.Arm(c))
 		if s.Disarm(); s.Fault != sdktest.Cancel || !errors.Is(err, context.Canceled) {
-			wantError(t, err, queue.ErrEmpty)
+			sdktest.Is(t, err, queue.ErrEmpty)
 		}
 		s.NoEphemerals()
 		wantEmpty(t, other)

@@ -1,7 +1,6 @@
 package queue_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -15,16 +14,7 @@ func TestMain(m *testing.M) { sdktest.Main(m) }
 
 func must(t testing.TB, err error) {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Fatalf("error = %v, want %v", err, want)
-	}
+	sdktest.Is(t, err, nil)
 }
 
 func put(t *testing.T, q *queue.Queue, data string, opts ...queue.PutOption) {
@@ -92,7 +82,7 @@ func wantDrained(t *testing.T, q *queue.Queue, want ...string) {
 func wantEmpty(t *testing.T, q *queue.Queue) {
 	t.Helper()
 	_, err := q.TryTake(t.Context())
-	wantError(t, err, queue.ErrEmpty)
+	sdktest.Is(t, err, queue.ErrEmpty)
 }
 
 func wantStats(t *testing.T, q *queue.Queue, want queue.Stats) {

@@ -67,7 +67,7 @@ func TestAReleasedItemComesFirstWithAGreaterToken(t *testing.T) {
 		first := take(t, a, "0", 1)
 		wantStats(t, b, queue.Stats{Ready: 1, Claimed: 1})
 		must(t, first.Release(ctx))
-		wantError(t, context.Cause(first.Context()), recipes.ErrReleased)
+		sdktest.Is(t, context.Cause(first.Context()), recipes.ErrReleased)
 		wantStats(t, b, queue.Stats{Ready: 2})
 
 		second := take(t, b, "0", 2)
@@ -75,8 +75,8 @@ func TestAReleasedItemComesFirstWithAGreaterToken(t *testing.T) {
 			t.Errorf("token %d follows %d", second.Token(), first.Token())
 		}
 		_, err := c.Txn(ctx, first.Guard())
-		wantError(t, err, client.ErrNoNode)
-		wantError(t, first.Ack(ctx), recipes.ErrReleased)
+		sdktest.Is(t, err, client.ErrNoNode)
+		sdktest.Is(t, first.Ack(ctx), recipes.ErrReleased)
 		must(t, second.Ack(second.Context()))
 		must(t, second.Release(ctx))
 		wantDrained(t, a, "1")
@@ -88,7 +88,7 @@ func TestAckIsOneTransactionWithItsOps(t *testing.T) {
 		c := e.Client()
 		q := queue.New(c, "/q")
 		put(t, q, "job")
-		wantError(t, take(t, q, "job", 1).Ack(t.Context(), client.CheckOp("/missing", 0)), client.ErrNoNode)
+		sdktest.Is(t, take(t, q, "job", 1).Ack(t.Context(), client.CheckOp("/missing", 0)), client.ErrNoNode)
 		must(t, take(t, q, "job", 2).Ack(t.Context(), client.CreateOp("/results/job", nil, client.Parents)))
 		e.AwaitChildren("/results", 1)
 		wantDrained(t, q)
@@ -374,7 +374,7 @@ func TestTheLargestItemCanBeDelayedRetriedAndBuried(t *testing.T) {
 		must(t, take(t, q, big, 1).Retry(ctx, 0))
 		e.Eventually(func() error {
 			_, err := q.TryTake(ctx)
-			wantError(t, err, queue.ErrEmpty)
+			sdktest.Is(t, err, queue.ErrEmpty)
 			if n, err := q.Len(ctx); n > 0 || err != nil {
 				return fmt.Errorf("Len = %d, %w", n, err)
 			}
@@ -388,10 +388,10 @@ func TestBadInputIsRefused(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		ctx, c := t.Context(), e.Client()
 		q, half := queue.New(c, "/q"), make([]byte, 600_000)
-		wantError(t, q.Put(ctx, make([]byte, queue.MaxSize+1)), client.ErrTooLarge)
-		wantError(t, q.PutAll(ctx, [][]byte{half, half}), client.ErrTooLarge)
+		sdktest.Is(t, q.Put(ctx, make([]byte, queue.MaxSize+1)), client.ErrTooLarge)
+		sdktest.Is(t, q.PutAll(ctx, [][]byte{half, half}), client.ErrTooLarge)
 		must(t, q.PutAll(ctx, nil))
-		wantError(t, queue.New(c, "q/").Put(ctx, nil), client.ErrInvalidPath)
+		sdktest.Is(t, queue.New(c, "q/").Put(ctx, nil), client.ErrInvalidPath)
 		for _, bad := range []struct {
 			option queue.Option
 			want   error
@@ -401,9 +401,26 @@ func TestBadInputIsRefused(t *testing.T) {
 			{queue.WithDeadLetters("", 1), client.ErrInvalidPath},
 		} {
 			_, err := queue.New(c, "/q", bad.option).Take(ctx)
-			wantError(t, err, bad.want)
+			sdktest.Is(t, err, bad.want)
 		}
 		e.NoLeftovers()
+	})
+}
+
+func TestNoMoreThanMaxClaimedAreHandedOut(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		q := queue.New(c, "/q")
+		fill(t, q, 2)
+		last := take(t, q, "0", 1)
+		for _, dir := range []string{"/q/taken/", "/q/claims/"} {
+			others := slices.Repeat([]client.Op{client.CreateOp(dir, nil, client.Sequential)}, queue.MaxClaimed-1)
+			sdktest.Must(c.Txn(t.Context(), others...))(t)
+		}
+		next := sdktest.Go(func() (*queue.Item, error) { return q.Take(t.Context()) })
+		next.Blocked(e)
+		must(t, last.Ack(t.Context()))
+		sdktest.Must(next.Wait())(t)
 	})
 }
 
@@ -415,7 +432,7 @@ func TestAConsumerThatMayNotWriteIsTold(t *testing.T) {
 		_, err := c.SetACL(t.Context(), "/q/items/0/0", []client.ACL{client.WorldACL(client.PermRead)}, client.AnyVersion)
 		must(t, err)
 		_, err = q.Take(t.Context())
-		wantError(t, err, client.ErrNoAuth)
+		sdktest.Is(t, err, client.ErrNoAuth)
 	})
 }
 
@@ -432,7 +449,7 @@ func TestCloseEndsEveryWaitingTake(t *testing.T) {
 		e.AwaitChildren("/q/idle", 1)
 		must(t, c.Close())
 		for range 3 {
-			wantError(t, <-errs, client.ErrClosed)
+			sdktest.Is(t, <-errs, client.ErrClosed)
 		}
 	})
 }
