@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/contend"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -16,7 +17,7 @@ var ErrNoSlot = errors.New("no free slot")
 
 // Slots lends the numbers from 0 to n-1, each to one holder at a time, such as
 // the worker ids of a Snowflake generator. It may be shared by goroutines.
-// Waiters are not served in order.
+// Waiters are not served in order, and a caller that keeps losing a race pauses.
 //
 // A slot survives a disconnect that is shorter than the session's lease. After a
 // longer one its context ends, and the number is free once the session expires.
@@ -52,7 +53,8 @@ func (p *Slots) acquire(ctx context.Context, data []byte, wait bool) (slot *Slot
 		return nil, fail("acquire", p.path, fmt.Errorf("%w: there are %d slots", client.ErrBadArguments, p.n))
 	}
 	err = p.client.Run(ctx, func(s *client.Session) error {
-		for {
+		for losses := 0; ; losses++ {
+			contend.Pause(ctx, losses)
 			number, err := p.lowestFree(ctx, s, wait)
 			if err != nil {
 				return err

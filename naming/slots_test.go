@@ -5,9 +5,11 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/sdktest"
+	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -104,5 +106,34 @@ func TestWaitingForASlotWithAFaultAtEveryStep(t *testing.T) {
 		s.Disarm()
 		sdktest.Is(t, kept.Unlock(t.Context()), nil)
 		s.NoEphemerals()
+	})
+}
+
+// If each loser tried again at once, there would be 20,000 claims.
+func TestACrowdTakesItsSlotsInFewTries(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		const crowd = 200
+		c := e.Client()
+		pool := NewSlots(c, "/slots", crowd+1)
+		takeSlot(t, pool, 0)
+		e.Link(c).SetDelay(time.Millisecond)
+		start := time.Now()
+		var wg sync.WaitGroup
+		for range crowd {
+			wg.Go(func() {
+				_, err := pool.TryAcquire(t.Context(), nil)
+				wantErr(t, "with slots free", err, nil)
+			})
+		}
+		wg.Wait()
+		claims := 0
+		for _, r := range e.Link(c).Requests() {
+			if r.Op == wire.OpMulti {
+				claims++
+			}
+		}
+		if t.Logf("%d claims in %v", claims, time.Since(start)); claims > 20*crowd {
+			t.Error("too many claims")
+		}
 	})
 }

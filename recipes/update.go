@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/contend"
 )
 
 // Update replaces a node's data with what change makes of it, exactly once, and
@@ -17,7 +18,7 @@ import (
 // disconnects and goes on in the next session, but see [Settle] for its errors.
 func Update(ctx context.Context, c *client.Client, path string, change func(old client.Node) ([]byte, error)) error {
 	return c.Run(ctx, func(s *client.Session) error {
-		for synced := false; ; {
+		for synced, losses := false, 0; ; {
 			data, stat, err := s.Get(ctx, path)
 			if ignoreMissing(err) != nil {
 				return err
@@ -48,6 +49,8 @@ func Update(ctx context.Context, c *client.Client, path string, change func(old 
 			if !errors.Is(err, client.ErrBadVersion) && !errors.Is(err, client.ErrNodeExists) && !errors.Is(err, client.ErrNoNode) {
 				return err
 			}
+			losses++
+			contend.Pause(ctx, losses)
 		}
 	})
 }

@@ -182,3 +182,24 @@ func TestAServerThatIsBehindGivesNoOldAnswer(t *testing.T) {
 		}
 	})
 }
+
+func BenchmarkAdd(b *testing.B) {
+	for _, writers := range []int{1, 9, 100} {
+		b.Run(fmt.Sprint("writers=", writers), func(b *testing.B) {
+			c, stop := sdktest.Connect()
+			defer stop()
+			var wg sync.WaitGroup
+			for i := range writers {
+				n := counter.New(c, "/n")
+				wg.Go(func() {
+					for j := i; j < b.N; j += writers {
+						if _, err := n.Add(b.Context(), 1); err != nil {
+							b.Error(err)
+						}
+					}
+				})
+			}
+			wg.Wait()
+		})
+	}
+}
