@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -41,6 +42,8 @@ func (f *adminFlags) do(ctx context.Context, use func(admin.Client) error) error
 	err = use(c)
 	if cause, ok := errors.AsType[*net.OpError](err); ok && cause.Op == "dial" && ctx.Err() == nil {
 		return advise(fmt.Errorf("%w at %s: %w", errNoServer, f.addr, cause.Err), `Start one with "paddock serve", or name its HTTP port with --http.`)
+	} else if errors.Is(err, io.EOF) {
+		return advise(err, "Check that --http names the HTTP port, and not the one for clients.")
 	} else if errors.Is(err, client.ErrNoAuth) {
 		return advise(err, "Give the ensemble's secret with --secret-file, or a super user with --auth.")
 	}

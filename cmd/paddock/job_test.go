@@ -135,7 +135,7 @@ func TestASignalIsPassedOnAndTheLockKeptWhileTheGroupCleansUp(t *testing.T) {
 	_, c := standalone(t, server.Config{})
 	goOn := filepath.Join(t.TempDir(), "go-on")
 	cleaner := `trap 'echo cleaning; until [ -e "` + goOn + `" ]; do sleep 0.01; done; echo clean; exit' HUP; echo started; while :; do sleep 0.01; done`
-	holder, pid := c.spawn("lock /l --grace 1m", sh("("+cleaner+") & trap 'exit 9' HUP; wait")...)
+	holder, pid := c.spawn("lock /l --grace 1m", sh("trap 'exit 9' HUP; ("+cleaner+") & wait")...)
 	holder.out.await(t, "started")
 	check(t, syscall.Kill(pid, syscall.SIGHUP))
 	holder.out.await(t, "cleaning")
