@@ -154,21 +154,25 @@ func (l *Link) DropNextReply() { l.BeforeReply(1, l.Cut) }
 
 // Expire ends the client's session on the server at once, which no lease can
 // foresee. Unless the link is partitioned, it waits until the client has noticed.
-func (l *Link) Expire() error {
-	ctx, cancel := context.WithTimeout(l.ctx, patience)
-	defer cancel()
-	s, err := l.Client.Session(ctx)
-	if err != nil {
-		return err
-	}
+func (l *Link) Expire() (err error) {
 	l.mu.Lock()
-	session, partitioned := l.session, l.healed != nil
+	partitioned := l.healed != nil
 	l.mu.Unlock()
+	// Behind a partition the client may be between sessions, and cannot get the next.
+	var s *client.Session
 	if !partitioned {
+		ctx, cancel := context.WithTimeout(l.ctx, patience)
+		defer cancel()
+		if s, err = l.Client.Session(ctx); err != nil {
+			return err
+		}
 		// Or the client would take its session back before it is closed.
 		l.Partition()
 		l.Cut()
 	}
+	l.mu.Lock()
+	session := l.session
+	l.mu.Unlock()
 	// A handshake that was already on its way can still do so, once.
 	var failures []error
 	for _, addr := range slices.Repeat(l.servers, 2) {
