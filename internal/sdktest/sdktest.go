@@ -89,6 +89,9 @@ func (e *Env) start(t *testing.T) *Env {
 	e.t, e.links = t, map[*client.Client]*link.Link{}
 	e.observer = e.Client(client.WithSessionTimeout(time.Minute))
 	e.must(e.observer.Ensure(t.Context(), "/"))
+	if e.Server == nil {
+		t.Cleanup(func() { _ = e.observer.DeleteAll(context.Background(), "/") }) // an ACL may forbid it
+	}
 	return e
 }
 
