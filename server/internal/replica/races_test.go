@@ -52,13 +52,17 @@ func TestUnreadableEntryStopsTheMemberWithoutAPanic(t *testing.T) {
 		_, a, b := c.roles()
 		c.fill(a, 3)
 		c.kill(b)
-		r, err := c.open(b)
-		if err != nil {
-			t.Fatal(err)
-		}
-		c.disk(b).SetHook(func(vfs.Op) error { return syscall.EIO })
-		c.up[b] = r
-		r.Start(nobody{})
+		c.net.Isolate(host(b))
+		c.start(b)
+		c.idle(tick)
+		c.disk(b).SetHook(func(op vfs.Op) error {
+			if op.Kind == vfs.OpRead {
+				return syscall.EIO
+			}
+			return nil
+		})
+		c.net.HealAll()
+		r := c.up[b]
 		if c.idle(time.Second); !errors.Is(context.Cause(r.ctx), syscall.EIO) || r.Status().Zxid != 0 {
 			t.Errorf("cause %v, status %+v", context.Cause(r.ctx), r.Status())
 		}
@@ -197,9 +201,10 @@ func TestLeaderOfTwoCannotStrandThemByLeaving(t *testing.T) {
 			return nil
 		})
 		_ = c.reconfigure(leader, leaving(leader)) // what counts is that the ensemble goes on
-		c.kill(leader)
+		c.kill(1)
+		c.kill(2)
 		c.net.HealAll()
-		c.start(leader)
-		c.leader(leader)
+		c.start(1, 2)
+		c.leader()
 	})
 }

@@ -50,6 +50,11 @@ func (w *world) storm(rng *rand.Rand, n int, d time.Duration) {
 	for i, kind := range faults {
 		urn = append(urn, slices.Repeat([]int{i}, kind.weight)...)
 	}
+	// Some faults hide what others would show, as an election does by giving every
+	// session a new timeout. So half of the storms have only a few kinds.
+	if rng.IntN(2) == 0 {
+		urn = []int{oneOf(rng, urn...), oneOf(rng, urn...), oneOf(rng, urn...)}
+	}
 	var spells sync.WaitGroup
 	for range n {
 		kind, at := faults[oneOf(rng, urn...)], between(rng, 0, d)
@@ -94,7 +99,17 @@ func (f fault) isolate() {
 }
 
 // strand leaves a client with only its server, which goes on answering pings.
-func (f fault) strand() { f.cutFor(f.around(f.clientHosts()[f.client], f.serverOf(f.client))...) }
+func (f fault) strand() {
+	f.aroundExpiry().cutFor(f.around(f.clientHosts()[f.client], f.serverOf(f.client))...)
+}
+
+// aroundExpiry makes most faults end near the time when the client's session does.
+func (f fault) aroundExpiry() fault {
+	if f.rng.IntN(4) > 0 {
+		f.length = f.timeouts[f.client] + between(f.rng, -time.Second/2, time.Second)
+	}
+	return f
+}
 
 func (f fault) delay() {
 	routes := some(f.rng, 2, f.around(f.victim.name))
@@ -122,7 +137,7 @@ func (f fault) resetClient() {
 
 // Goroutines cannot be stopped, so a pause is what others see of one: nothing
 // goes in or out, and it all arrives afterwards. The victim's timers still fire.
-func (f fault) pauseClient() { f.cutFor(f.around(f.clientHosts()[f.client])...) }
+func (f fault) pauseClient() { f.aroundExpiry().cutFor(f.around(f.clientHosts()[f.client])...) }
 
 func (f fault) pauseMember() {
 	f.victim.stall(f.length)

@@ -37,7 +37,7 @@ func inTurn(t *testing.T, strike func(fault)) {
 				t.Fatalf("%v\n%s", err, w.trial.History())
 			}
 		}
-		must(w.populate(t.Context(), rng))
+		must(w.populate(t.Context()))
 		holder, err := w.connect(t.Context(), "holder", func(string) {})
 		must(err)
 		defer holder.Close()

@@ -57,7 +57,7 @@ func simulate(t *testing.T, seed uint64) *trial.Trial {
 	defer w.close()
 	ctx, cancel := context.WithTimeout(t.Context(), recovery)
 	defer cancel()
-	err := w.populate(ctx, rng)
+	err := w.populate(ctx)
 	if err == nil {
 		err = w.trial.Start(t.Context(), trial.Config{Seed: seed, Clients: w.clients, Root: root, Pace: 250 * time.Millisecond})
 	}

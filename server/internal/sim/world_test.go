@@ -31,7 +31,8 @@ type world struct {
 	machines []*machine // the voters, and then one observer
 	members  []server.Member
 	clients  []*client.Client
-	hosts    []string // of the machines, and then of the clients
+	timeouts []time.Duration // of the clients' sessions
+	hosts    []string        // of the machines, and then of the clients
 	latency  time.Duration
 	operator *client.Client // changes the membership, over a network without faults
 	mayWipe  bool           // else any member's vote may be taken away
@@ -75,6 +76,7 @@ func newWorld(rng *rand.Rand) *world {
 	}
 	for i := range clientCount {
 		w.hosts = append(w.hosts, fmt.Sprint("client", i))
+		w.timeouts = append(w.timeouts, oneOf(rng, 1500*time.Millisecond, 3*time.Second, 4*time.Second))
 	}
 	for _, from := range w.hosts {
 		w.net.Host(from)
@@ -122,7 +124,7 @@ func (w *world) connect(ctx context.Context, host string, dialled func(addr stri
 }
 
 // populate starts the members and connects the clients.
-func (w *world) populate(ctx context.Context, rng *rand.Rand) (err error) {
+func (w *world) populate(ctx context.Context) (err error) {
 	for _, m := range w.machines {
 		m.start()
 	}
@@ -136,7 +138,7 @@ func (w *world) populate(ctx context.Context, rng *rand.Rand) (err error) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.serving[i] = strings.TrimSuffix(addr, ":2181")
-		}, client.WithSessionTimeout(oneOf(rng, 1500*time.Millisecond, 3*time.Second, 6*time.Second)))
+		}, client.WithSessionTimeout(w.timeouts[i]))
 		if err != nil {
 			return err
 		}
