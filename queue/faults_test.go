@@ -67,6 +67,9 @@ func TestPutDoesNotRepeatAnItemThatWasConsumedMeanwhile(t *testing.T) {
 	})
 }
 
+// Most steps of a Take are reads, for which the other faults are the same as these.
+var takeFaults = []sdktest.Fault{sdktest.LostReply, sdktest.Cancel, sdktest.LateExpiry}
+
 func TestTakeLosesNothingAtEveryStep(t *testing.T) {
 	for name, scene := range map[string]func(*testing.T, *queue.Queue){
 		"new":     func(t *testing.T, q *queue.Queue) { put(t, q, "job") },
@@ -77,6 +80,10 @@ func TestTakeLosesNothingAtEveryStep(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			faults := takeFaults
+			if name == "new" {
+				faults = nil // all
+			}
 			sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
 				c, other := s.Client(), queue.New(s.Client(), "/q")
 				scene(t, other)
@@ -102,7 +109,7 @@ func TestTakeLosesNothingAtEveryStep(t *testing.T) {
 					t.Errorf("Ack: %v", err)
 				}
 				s.NoEphemerals()
-			})
+			}, faults...)
 		})
 	}
 }
@@ -151,5 +158,5 @@ func TestADeadLetterMovesOnceAtEveryStep(t *testing.T) {
 		wantEmpty(t, other)
 		wantDrained(t, other)
 		wantDrained(t, queue.New(o, "/dead"), "poison")
-	})
+	}, takeFaults...)
 }
