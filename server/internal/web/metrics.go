@@ -30,7 +30,7 @@ func (s SyncTimes) Observe(d time.Duration) { s.histogram.Observe(d.Seconds()) }
 func latencyBounds() []float64 {
 	bounds := make([]float64, len(front.Stats{}.Latency)-1)
 	for i := range bounds {
-		bounds[i] = front.LatencyBound(i).Seconds()
+		bounds[i] = float64(front.LatencyBound(i)) / 1e9 // Seconds rounds twice, which shows in labels
 	}
 	return bounds
 }

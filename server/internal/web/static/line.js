@@ -40,7 +40,7 @@ export function readLine(listing) {
 function kindOf({marker, size, reader}) {
   if (marker === 'latch-') return 'Election';
   if (marker === 'lease-') return `Semaphore of ${count(size)}`;
-  return reader || marker === '__WRIT__' ? 'Read-write lock' : 'Lock';
+  return reader || marker === '__WRIT__' ? 'Read-write lock' : 'Lock or election';
 }
 
 export function drawLine(line) {

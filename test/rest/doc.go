@@ -1,0 +1,2 @@
+// Package rest tests a real server's HTTP port against its OpenAPI file.
+package rest
