@@ -66,7 +66,7 @@ func TestStatusAndMembership(t *testing.T) {
 		s.Stop(3)
 		time.Sleep(time.Second)
 		check(roles(c.Status(ctx)), "1:follower 2:leader 3:unreachable")
-		s.on(2).want(200, "GET /metrics", "").has(`paddock_member_up{member="1"} 1`, `paddock_member_up{member="3"} 0`, `paddock_member_lag_entries{member="1"} 0`)
+		s.on(2).want(200, "GET /metrics", "").has(`paddock_member_up{member="1"} 1`, `paddock_member_up{member="3"} 0`, `paddock_member_lag_entries{member="1"} 0`, "paddock_elections_total ")
 	})
 }
 
@@ -109,7 +109,7 @@ func TestMetrics(t *testing.T) {
 		s.want(200, "GET /v1/stats", "").has(`"reads":1,"writes":1`)
 		expect(t, s.watch("/a"), "ready /a")
 		page := s.want(200, "GET /metrics", "").has(`paddock_requests_total{op="getData"} 1`, `paddock_request_seconds_bucket{le="+Inf"} 4`,
-			"paddock_sessions 1", "paddock_ephemeral_nodes 1", "paddock_watches 1", "paddock_elections_total 1", "paddock_log_sync_seconds_count ", "go_goroutines")
+			"paddock_sessions 1", "paddock_ephemeral_nodes 1", "paddock_watches 1", "paddock_log_sync_seconds_count ", "go_goroutines")
 		if strings.Contains(page.body, "paddock_log_sync_seconds_count 0") {
 			t.Error("no sync was timed")
 		}

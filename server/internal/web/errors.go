@@ -44,6 +44,8 @@ func (f failure) Unwrap() error { return f.error }
 // errNotServing means that nothing was tried.
 var errNotServing = failure{http.StatusServiceUnavailable, fmt.Errorf("%w: this member is not in touch with a leader", wire.ErrConnectionLoss)}
 
+var errBusy = fmt.Errorf("%w: too many large requests or replies at once", wire.ErrThrottled)
+
 // An opError names the op that made a transaction fail.
 type opError struct {
 	index int

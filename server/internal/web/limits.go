@@ -17,6 +17,9 @@ const (
 	bodyStep       = 64 << 10
 	maxTotalBodies = 256 << 20
 
+	// Replies to reads that are over bodyStep count against maxTotalReplies until they are sent.
+	maxTotalReplies = 512 << 20
+
 	// jsonGrowth times Config.MaxFrame bounds a JSON body, which leaves room for base64 and keys.
 	jsonGrowth = 2
 

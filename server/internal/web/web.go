@@ -43,6 +43,7 @@ type Web struct {
 	mux     http.ServeMux
 	origins http.CrossOriginProtection
 	bodies  *semaphore.Weighted // bytes for large request bodies
+	replies *semaphore.Weighted // bytes for large replies to reads
 	surveys singleflight.Group
 	metrics func() http.Handler // made on first use, to keep starting quick
 }
@@ -58,7 +59,7 @@ type resource map[string]route
 
 // New returns a Web for a member.
 func New(cfg Config) *Web {
-	w := &Web{Config: cfg, bodies: semaphore.NewWeighted(maxTotalBodies)}
+	w := &Web{Config: cfg, bodies: semaphore.NewWeighted(maxTotalBodies), replies: semaphore.NewWeighted(maxTotalReplies)}
 	w.metrics = sync.OnceValue(w.newMetrics)
 	for pattern, methods := range resources(cfg.Pprof) {
 		w.mux.HandleFunc(pattern, func(rw http.ResponseWriter, r *http.Request) {

@@ -2,7 +2,7 @@
 
 import {$, bytes, count, el, every, explain, get, hex, pill, rate, seconds, show, signIn} from './page.js';
 import {plot} from './plot.js';
-import {browse} from './tree.js';
+import {browse, forget} from './tree.js';
 
 const roleColours = {standalone: 'green', leader: 'green', follower: 'blue', observer: 'faint', looking: 'amber', unreachable: 'red'};
 
@@ -87,7 +87,8 @@ function become(name, password) {
   user = name;
   signIn(user && `${user}:${password}`);
   $('account').textContent = user ? `Sign out ${user}` : 'Sign in';
-  browse(true);
+  forget();
+  browse();
   showSessions();
 }
 

@@ -28,13 +28,14 @@ async function readPlace(parent, place) {
   }
 }
 
-// readLine returns the line among a listing's names, or null. It is kept with the listing.
-export function readLine(listing) {
-  return listing.line ??= (async () => {
-    const {parent, names} = listing, places = placesIn(names);
-    const head = await Promise.all(places.slice(0, shownPlaces).map(async p => ({...p, ...await readPlace(parent, p)})));
-    return places.length === 0 ? null : {parent, head, total: places.length, holders: places.filter(p => p.holds).length};
-  })();
+// readLine returns the line among a listing's names, or null. It is kept with
+// the listing for a few seconds, since a leader may change its data at any time.
+export async function readLine(listing) {
+  const {parent, names, line} = listing, places = listing.places ??= placesIn(names);
+  if (places.length === 0) return null;
+  if (Date.now() < line?.time + 5000) return line;
+  const head = await Promise.all(places.slice(0, shownPlaces).map(async p => ({...p, ...await readPlace(parent, p)})));
+  return listing.line = {parent, head, total: places.length, holders: places.filter(p => p.holds).length, time: Date.now()};
 }
 
 function kindOf({marker, size, reader}) {

@@ -49,7 +49,10 @@ function filter() {
 }
 
 function list(next) {
-  if (next.parent !== listing.parent) $('filter').value = '', $('names').scrollTop = 0;
+  if (next.parent !== listing.parent) {
+    $('filter').value = '';
+    $('names').scrollTop = 0;
+  }
   listing = next;
   filter();
 }
@@ -61,16 +64,16 @@ async function stampOf(path) {
 }
 
 // readListing fetches names only if they have changed, and a long list less often.
-async function readListing(parent, stamp, force) {
+async function readListing(parent, stamp) {
   const rests = Date.now() < listing.time + listing.names.length / 10;
-  if (!force && parent === listing.parent && (stamp.pzxid === listing.pzxid || rests)) return listing;
+  if (parent === listing.parent && (stamp.pzxid === listing.pzxid || rests)) return listing;
   const {children, stat} = await get('children' + encodePath(parent));
   return {parent, names: children, pzxid: stat.pzxid, time: Date.now()};
 }
 
-async function readSiblings(path, force) {
+async function readSiblings(path) {
   const parent = path.slice(0, path.lastIndexOf('/')) || '/';
-  return stampOf(parent).then(stamp => readListing(parent, stamp, force)).catch(() => ({parent: null, names: []}));
+  return stampOf(parent).then(stamp => readListing(parent, stamp)).catch(() => ({parent: null, names: []}));
 }
 
 // dataText returns data as text if it is that, and otherwise in hexadecimal.
@@ -98,21 +101,27 @@ function describe({data, stat}, {acl}) {
   ];
 }
 
-async function read(path, force) {
+async function read(path) {
   try {
     const stamp = await stampOf(path), url = encodePath(path);
-    const names = await (stamp.children > 0 ? readListing(path, stamp, force) : readSiblings(path, force));
+    const names = await (stamp.children > 0 ? readListing(path, stamp) : readSiblings(path));
     const line = names.parent === path ? await readLine(names) : null;
-    if (!force && stamp.all === view?.stamp) return {...view, names, line};
+    if (stamp.all === view?.stamp) return {...view, names, line};
     return {stamp: stamp.all, names, line, details: describe(...await Promise.all([get(`nodes${url}?format=json`), get('acl' + url)]))};
   } catch (error) {
-    return {names: await readSiblings(path, force), details: [el('p', 'notice', explain(error))]};
+    return {names: await readSiblings(path), details: [el('p', 'notice', explain(error))]};
   }
 }
 
-// browse brings the browser up to date. With force, it trusts nothing that it has read before.
-export async function browse(force = false) {
-  const path = selected(), mine = reading = read(path, force);
+// forget drops all that was read, as it must be when the user changes.
+export function forget() {
+  view = null;
+  list({parent: null, names: []});
+}
+
+// browse brings the browser up to date.
+export async function browse() {
+  const path = selected(), mine = reading = read(path);
   drawCrumbs(path);
   const next = await mine;
   if (mine !== reading) return; // a later call has taken over
@@ -129,4 +138,4 @@ $('filter').oninput = () => {
 };
 $('names').onscroll = drawRows;
 addEventListener('resize', drawRows);
-addEventListener('hashchange', () => browse());
+addEventListener('hashchange', browse);
