@@ -67,12 +67,6 @@ func (s *Session) Done() <-chan struct{} { return s.ctx.Done() }
 // [ErrSessionLost], [ErrClosed] or [ErrAuthFailed].
 func (s *Session) Err() error { return context.Cause(s.ctx) }
 
-func (s *Session) end(cause error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.endLocked(cause)
-}
-
 func (s *Session) endLocked(cause error) {
 	if s.ctx.Err() == nil && s.established.Load() {
 		s.client.publish(Lost)

@@ -78,10 +78,12 @@ func TestAbandonedWatchesAreFreedOnTheServer(t *testing.T) {
 		is(t, c.Batch(ctx, client.ChildrenOp("/").Watched())[0].Err, context.Canceled)
 		is(t, errOf(second.Wait(ctx)), context.Canceled)
 		is(t, c.Sync(t.Context()))
-		for range c.WatchData(t.Context(), "/missing") {
+		for _, err := range c.WatchData(t.Context(), "/missing") {
+			is(t, err)
 			break
 		}
-		for range c.WatchTree(t.Context(), "/") {
+		for _, err := range c.WatchTree(t.Context(), "/") {
+			is(t, err)
 			break
 		}
 		expect(0)

@@ -95,7 +95,7 @@ func Remove(ctx context.Context, s *client.Session, paths ...string) error {
 	for {
 		switch err := s.Batch(ctx, op)[0].Err; {
 		case err == nil || errors.Is(err, client.ErrNoNode) || s.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // the nodes go with the session
 		case !errors.Is(err, client.ErrUnknownOutcome) && !errors.Is(err, client.ErrThrottled):
 			return err
 		}
