@@ -54,8 +54,9 @@ func TestAMultiStartsAgainIfItLosesALockWhileItWaits(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		ctx, c := t.Context(), e.Client()
 		b := take(t, lock.New(c, "/b").Lock)
-		call := start(ctx, lock.NewMulti(e.Client(), []string{"/a", "/b"}).Lock)
+		call := start(ctx, lock.NewMulti(e.Client(), []string{"/b", "/a"}).Lock)
 		e.AwaitChildren("/b", 2)
+		refuse(t, lock.New(c, "/a").TryLock, lock.ErrLocked) // it takes them in the order of their paths
 		rival := start(ctx, lock.New(c, "/a").Lock)
 		e.AwaitChildren("/a", 2)
 		sdktest.Is(t, c.Delete(ctx, sdktest.Must(lock.List(ctx, c, "/a"))(t)[0].Path, client.AnyVersion), nil)

@@ -114,6 +114,21 @@ func TestPartitionsFollowTheLiveMembers(t *testing.T) {
 	})
 }
 
+func TestAnOwnerOnAnIsolatedServerStopsBeforeTheNextOwns(t *testing.T) {
+	sdktest.Simulate(t, 3, func(t *testing.T, e *sdktest.Env) {
+		member := e.Server.Leader()
+		a, b := e.ClientOn(member), e.ClientOn(member%3+1)
+		r := newReferee(t, e)
+		r.run(t.Context(), a, "a", "pqrs")
+		r.run(t.Context(), b, "b", "pqrs")
+		r.await(map[string]int{"a": 2, "b": 2})
+		e.Server.Isolate(member)
+		r.await(map[string]int{"b": 4})
+		e.Server.Rejoin(member)
+		r.await(map[string]int{"a": 2, "b": 2})
+	})
+}
+
 func TestTheListOfPartitionsCanChangeOneMemberAtATime(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		a, b := e.Client(), e.Client()
