@@ -77,7 +77,7 @@ func (e Ensemble) ready(ctx context.Context) error {
 }
 
 func (c Config) forMember(id int) Config {
-	c.ID, c.Logger, c.ListenOnAllIPs = id, c.Logger.With("member", id), false
+	c.ID, c.Logger, c.ListenOnAllIPs = id, c.Logger.With("server", id), false
 	c.DataDir, c.LogDir = filepath.Join(c.DataDir, strconv.Itoa(id)), filepath.Join(c.LogDir, strconv.Itoa(id))
 	for _, addr := range []*string{&c.Addr, &c.SecureAddr, &c.HTTPAddr} {
 		host, port, _ := net.SplitHostPort(*addr) // Off has no port

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -69,11 +70,18 @@ the way back when a majority is gone for good; the last writes may be missing.`,
 func writeWhole(name string, write func(io.Writer) error) error {
 	f, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".part")
 	if err != nil {
-		return err
+		return fmt.Errorf("write %s: %w", name, errors.Unwrap(err))
 	}
 	defer os.Remove(f.Name())
 	if err := cmp.Or(write(f), f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(f.Name(), name)
+	if err := os.Rename(f.Name(), name); err != nil {
+		return err
+	}
+	if dir, err := os.Open(filepath.Dir(name)); err == nil {
+		_ = dir.Sync() // not every system can
+		dir.Close()
+	}
+	return nil
 }

@@ -59,6 +59,8 @@ func newCreate() *cobra.Command {
 		made, err := session.Create(ctx, c.path, data, opts...)
 		if errors.Is(err, client.ErrNoNode) {
 			return fmt.Errorf("%w above it; --parents makes one", err)
+		} else if errors.Is(err, client.ErrUnimplemented) && *ttl > 0 {
+			return advise(err, "TTL nodes need extendedTypesEnabled=true on the server.")
 		} else if err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/election"
 	"github.com/paddock-zk/paddock/lock"
@@ -29,7 +30,7 @@ func (c cli) spawn(line string, rest ...string) (*started, int) {
 	cmd := exec.Command(must(os.Executable()), c.argv(line, rest)...)
 	s := &started{t: c.t, line: line, done: make(chan struct{})}
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asProgram+"=1"), &s.out, &s.err
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
 	check(c.t, cmd.Start())
 	go func() {
 		defer close(s.done)
