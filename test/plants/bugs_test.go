@@ -102,7 +102,7 @@ var bugs = []bug{
 		edits: []edit{{"queue", "_, err = recipes.Commit(ctx, s, q.dir(receiptsDir), ops...); !overtaken(err) {", `if PLANTED && err != nil { _ = q.PutAll(ctx, items) }`}},
 	},
 	{
-		name: "assume that a write whose reply was lost has landed", verdict: "queue: no progress|item-.* was lost|stored twice",
+		name: "assume that a write whose reply was lost has landed", verdict: "queue: no progress|item-.* was lost",
 		edits: []edit{{"recipes", "func Settle(", `if PLANTED { landed = func(context.Context) (bool, error) { return true, nil } }`}},
 	},
 	{
