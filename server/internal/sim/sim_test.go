@@ -15,14 +15,12 @@ import (
 )
 
 var (
-	schedules = flag.Int("schedules", defaultSchedules, "how many schedules to run")
+	schedules = flag.Int("schedules", 100, "how many schedules to run")
 	first     = flag.Uint64("first", 1, "the seed of the first schedule")
 	history   = flag.Bool("history", false, "with -v, print the history of schedules that pass too")
 )
 
 const (
-	defaultSchedules = 100
-
 	root        = "/trial"
 	stormLength = 4 * time.Second
 )
