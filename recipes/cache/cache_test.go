@@ -82,7 +82,10 @@ func replay(t *testing.T, c *Cache) func() map[string]client.Node {
 	nodes := map[string]client.Node{}
 	t.Cleanup(wg.Wait)
 	wg.Go(func() {
-		for changes := range c.Changes(t.Context()) {
+		for changes, err := range c.Changes(t.Context()) {
+			if err != nil && t.Context().Err() == nil {
+				t.Error(err)
+			}
 			mu.Lock()
 			for _, ch := range changes {
 				if !same(ch.Old, nodes[ch.Path]) || same(ch.Old, ch.New) || ch.New.Exists && ch.New.Stat.Mzxid < ch.Old.Stat.Mzxid {
@@ -134,9 +137,10 @@ func TestConvergesAfterRandomChangesAndFaults(t *testing.T) {
 								e.Link(cl).Cut()
 							}
 						}
-						if fault == 2 {
+						switch fault {
+						case 2:
 							e.Link(cl).Cut()
-						} else if fault == 3 {
+						case 3:
 							e.Expire(cl)
 						}
 						e.Link(cl).Heal()
@@ -223,7 +227,8 @@ func TestASlowReaderGetsTheNetChangeAndHoldsUpNobody(t *testing.T) {
 		c := NewChildren(e.Client(), "/r")
 		next, stop := iter.Pull2(c.Changes(t.Context()))
 		defer stop()
-		next()
+		_, err, _ := next()
+		sdktest.Is(t, err, nil)
 		for i := range 5 {
 			m.put("/r/kept", fmt.Sprint(i))
 			m.put("/r/brief", "")
@@ -361,7 +366,8 @@ func TestLoadingIsPipelinedAndAChangeCostsOneRead(t *testing.T) {
 		if c.Len() != 5001 || trips > 20 || sent > 5060 {
 			t.Errorf("loaded %d nodes in %d round trips and %d requests", c.Len(), trips, sent)
 		}
-		for range c.Changes(t.Context()) {
+		for _, err := range c.Changes(t.Context()) {
+			sdktest.Is(t, err, nil)
 			if !c.Get("/r/7/57").Exists {
 				break
 			}
