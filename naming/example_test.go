@@ -26,10 +26,12 @@ func ExampleDirectory() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer hold.Unlock(ctx)
 
 	if err := names.Reserve(ctx, "billing", nil); errors.Is(err, naming.ErrTaken) {
 		fmt.Println(err)
+	}
+	if err := hold.Unlock(ctx); err != nil {
+		log.Fatal(err)
 	}
 	// Output:
 	// worker-0000000001
@@ -85,9 +87,11 @@ func ExampleSlots() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer slot.Unlock(ctx)
 	if slot.Context().Err() == nil { // check before each use
 		fmt.Println("worker id", slot.Number)
+	}
+	if err := slot.Unlock(ctx); err != nil {
+		log.Fatal(err)
 	}
 	// Output: worker id 0
 }
@@ -102,7 +106,6 @@ func ExampleRegistry() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer me.Withdraw(ctx)
 
 	api := registry.Watch("api")
 	defer api.Close()
@@ -111,5 +114,8 @@ func ExampleRegistry() {
 		log.Fatal(err)
 	}
 	fmt.Println(instance.HostPort())
+	if err := me.Withdraw(ctx); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 10.0.0.7:8080
 }
