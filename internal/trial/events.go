@@ -32,7 +32,10 @@ func (e *events) join(ctx context.Context, w *worker) (func() error, error) {
 	l := &listener{worker: w}
 	e.listeners = append(e.listeners, l)
 	w.trial.tasks.Go(func() {
-		for batch := range w.WatchTree(ctx, e.path) {
+		for batch, err := range w.WatchTree(ctx, e.path) {
+			if err != nil && ctx.Err() == nil {
+				w.violate("the watch has ended: %v", err)
+			}
 			for _, event := range batch {
 				if event.Type == client.EventReset {
 					l.reset(ctx, e.path)
