@@ -26,7 +26,7 @@ func ExampleRWMutex() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer read.Unlock(ctx)
+	defer func() { _ = read.Unlock(ctx) }()
 
 	err = rw.RDo(ctx, func(context.Context, *lock.Hold) error {
 		fmt.Println("a second reader is in")
@@ -57,7 +57,7 @@ func ExampleSemaphore() {
 		} else if err != nil {
 			log.Fatal(err)
 		}
-		defer permit.Unlock(ctx)
+		defer func() { _ = permit.Unlock(ctx) }()
 		fmt.Println("export", i, "runs")
 	}
 	// Output:
@@ -93,7 +93,7 @@ func ExampleRevoke() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer hold.Unlock(ctx)
+	defer func() { _ = hold.Unlock(ctx) }()
 
 	// Any process can see who holds, and ask for the lock.
 	line, err := lock.List(ctx, c, "/locks/report")
