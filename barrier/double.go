@@ -103,21 +103,21 @@ func (d *Double) Enter(ctx context.Context) (round *Round, err error) {
 // for that, so that whoever arrives after Enter has returned does not count the party.
 func (r *Round) withdraw() {
 	r.Abandon()
-	if r.node.Name != "" {
-		ctx, cancel := context.WithTimeout(context.Background(), withdrawPatience)
-		defer cancel()
-		_ = recipes.Remove(ctx, r.session, r.barrier.child(r.node.Name)) // Abandon goes on if this fails
+	ctx, cancel := context.WithTimeout(context.Background(), withdrawPatience)
+	defer cancel()
+	names, _, _ := r.session.Children(ctx, r.barrier.path) // Abandon goes on if this or the next fails
+	if own := slices.IndexFunc(names, r.owns); own >= 0 {
+		_ = recipes.Remove(ctx, r.session, r.barrier.child(names[own]))
 	}
 }
 
+func (r *Round) owns(name string) bool { return strings.HasPrefix(name, r.prefix) }
+
 func (r *Round) enter(ctx context.Context) error {
 	d := r.barrier
-	path, err := r.session.Create(ctx, d.child(r.prefix+d.inMarker()), nil, client.Ephemeral, client.Sequential, client.ContainerParents)
+	_, err := r.session.Create(ctx, d.child(r.prefix+d.inMarker()), nil, client.Ephemeral, client.Sequential, client.ContainerParents)
 	if err != nil && !errors.Is(err, client.ErrUnknownOutcome) {
 		return err
-	}
-	if err == nil {
-		_, r.node.Name = wire.SplitPath(path)
 	}
 	if err := r.formRounds(ctx); err != nil {
 		return err
@@ -177,7 +177,7 @@ func (r *Round) formRounds(ctx context.Context) error {
 
 // nextGroup returns those who have waited longest, up to the barrier's size, unless this party has a round.
 func (r *Round) nextGroup(places []recipes.Place, admitted int64) ([]recipes.Place, error) {
-	own := slices.IndexFunc(places, func(p recipes.Place) bool { return strings.HasPrefix(p.Name, r.prefix) })
+	own := slices.IndexFunc(places, func(p recipes.Place) bool { return r.owns(p.Name) })
 	if own < 0 {
 		return nil, errRejoin
 	}

@@ -103,16 +103,22 @@ func TestRoundsDoNotMixWhileASlowPartyIsLeaving(t *testing.T) {
 }
 
 func TestAPartyThatTimesOutNoLongerCounts(t *testing.T) {
-	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
-		c := e.Client()
-		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-		defer cancel()
-		_, err := barrier.NewDouble(c, "/b", 2).Enter(ctx)
-		sdktest.Is(t, err, context.DeadlineExceeded)
-		if names, _, _ := c.Children(t.Context(), "/b"); len(names) > 0 {
-			t.Fatalf("%v is still there", names)
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c, other := e.Client(), e.Client()
+		sdktest.Is(t, c.Ensure(t.Context(), "/b"), nil)
+		e.Link(c).SetDelay(10 * time.Millisecond)
+		// The time runs out during each request in turn, and then during the wait.
+		for patience := 5 * time.Millisecond; patience < 50*time.Millisecond; patience += 10 * time.Millisecond {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			_, err := barrier.NewDouble(c, "/b", 2).Enter(ctx)
+			cancel()
+			sdktest.Is(t, err, context.DeadlineExceeded)
+			// A request that is still on its way arrives before this one.
+			if names, _, _ := c.Children(t.Context(), "/b"); len(names) > 0 {
+				t.Fatalf("after %v, %v is still there", patience, names)
+			}
 		}
-		wantBlocked(t, e, arrive(t, c, 2))
+		wantBlocked(t, e, arrive(t, other, 2))
 	})
 }
 
@@ -224,7 +230,7 @@ func TestDoubleAtEveryStep(t *testing.T) {
 				switch {
 				case err == nil && !working.Load():
 					t.Error("the party left before its partner had worked")
-				case err != nil && !cancelled(s, err) && !(s.Expires() && errors.Is(err, client.ErrSessionLost)):
+				case err != nil && !cancelled(s, err) && (!s.Expires() || !errors.Is(err, client.ErrSessionLost)):
 					t.Error(err)
 				}
 				stop()

@@ -134,7 +134,7 @@ func readBucket(ctx context.Context, s *client.Session, bucket client.Result) ([
 		paths = append(paths, childPath(bucket.Path, n))
 	}
 	r, err := read(ctx, s, append(each(paths, client.StatOp), client.StatOp(bucket.Path))...)
-	if err == nil && r[0].Err != nil && sight(r[len(paths)]) == sight(bucket) {
+	if err == nil && missing(r[0]) && sight(r[len(paths)]) == sight(bucket) {
 		// Unless one was deleted by hand.
 		var names []string
 		names, _, err = s.Children(ctx, bucket.Path)
@@ -152,7 +152,7 @@ func readBucket(ctx context.Context, s *client.Session, bucket client.Result) ([
 	var gets []client.Op
 	size := 0
 	for i, path := range paths {
-		if size += int(r[i].Stat.DataLength) + 2*len(path); i > 0 && (size > promoteBytes || r[i].Err != nil) {
+		if size += int(r[i].Stat.DataLength) + 2*len(path); i > 0 && (size > promoteBytes || missing(r[i])) {
 			break
 		}
 		gets = append(gets, client.GetOp(path))

@@ -32,7 +32,7 @@ func TestPutAddsOnceAtEveryStep(t *testing.T) {
 				err := queue.New(c, "/q").PutAll(s.Arm(c), [][]byte{[]byte("a"), []byte("b")}, opts...)
 				certainly, possibly := applied(t, s, err)
 				got := drain(t, queue.New(s.Client(), "/q"))
-				if all := slices.Equal(got, []string{"a", "b"}); !(all && possibly || got == nil && !certainly) {
+				if got == nil && certainly || got != nil && (!possibly || !slices.Equal(got, []string{"a", "b"})) {
 					t.Errorf("after the error %v the queue had %q", err, got)
 				}
 				s.NoEphemerals()
@@ -100,7 +100,7 @@ func TestTakeLosesNothingAtEveryStep(t *testing.T) {
 				if name == "returned" {
 					want++
 				}
-				if string(item.Data) != "job" || item.Deliveries != want && !(s.Expires() && item.Deliveries == want+1) {
+				if string(item.Data) != "job" || item.Deliveries != want && (!s.Expires() || item.Deliveries != want+1) {
 					t.Errorf("took %q on delivery %d", item.Data, item.Deliveries)
 				}
 				if err := item.Ack(t.Context()); err == nil {

@@ -60,9 +60,10 @@ func (it *Item) bury(ctx context.Context) error {
 		_ = it.hold.Unlock(ctx) // it goes on in the background, and err matters more
 		return err
 	}
-	// Whether or not it has moved, a lost claim leaves nothing more to do.
-	lost := it.Context().Err() != nil
-	if err = it.remove(ctx, ops); lost || overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) {
+	// A lost race or a lost claim is no concern of the caller of Take.
+	err = it.remove(ctx, ops)
+	if overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) ||
+		errors.Is(err, client.ErrLeaseExpired) || errors.Is(err, client.ErrNoConnection) || errors.Is(err, recipes.ErrNodeDeleted) {
 		dead.forgetTails()
 		return nil
 	}

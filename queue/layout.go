@@ -111,12 +111,14 @@ func decodeEntry(node []byte) (e entry) {
 func read(ctx context.Context, s *client.Session, ops ...client.Op) ([]client.Result, error) {
 	results := s.Batch(ctx, ops...)
 	for _, r := range results {
-		if r.Err != nil && !errors.Is(r.Err, client.ErrNoNode) {
+		if r.Err != nil && !missing(r) {
 			return results, r.Err
 		}
 	}
 	return results, nil
 }
+
+func missing(r client.Result) bool { return errors.Is(r.Err, client.ErrNoNode) }
 
 func each[T any](values []T, op func(T) client.Op) []client.Op {
 	ops := make([]client.Op, len(values))

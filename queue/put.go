@@ -106,7 +106,7 @@ func (q *Queue) openSegment(ctx context.Context, s *client.Session, priority int
 		switch {
 		case err != nil:
 			return nil, last, err
-		case r[0].Err != nil:
+		case missing(r[0]):
 			last.number = 0
 			return []client.Op{
 				client.CreateOp(lane, nil, client.Container, client.ContainerParents),
@@ -114,7 +114,7 @@ func (q *Queue) openSegment(ctx context.Context, s *client.Session, priority int
 			}, last, nil
 		case r[0].Stat.Version != last.number:
 			last.number = r[0].Stat.Version
-		case r[1].Err != nil || room <= 0:
+		case missing(r[1]) || room <= 0:
 			last.number++
 			return []client.Op{
 				client.SetOp(lane, nil, last.number-1),

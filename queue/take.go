@@ -95,7 +95,7 @@ func (q *Queue) claim(ctx context.Context, s *client.Session, next []delivery) (
 			s.Client().Go(func(ctx context.Context) { q.unclaim(ctx, s, name) })
 		}
 	}()
-	if errors.Is(claim.Err, client.ErrNoNode) {
+	if missing(claim) {
 		return nil, q.explainLoss(ctx, s, next, results, name)
 	}
 	if claim.Err != nil {
@@ -113,7 +113,7 @@ func (q *Queue) claim(ctx context.Context, s *client.Session, next []delivery) (
 	if lost > 0 {
 		node = s.Batch(ctx, client.GetOp(q.itemPath(won)))[0]
 	}
-	if errors.Is(node.Err, client.ErrNoNode) { // deleted by hand
+	if missing(node) { // deleted by hand
 		return nil, recipes.Remove(ctx, s, claim.Path, q.recordPath(won))
 	}
 	if node.Err != nil {
@@ -173,7 +173,7 @@ func (q *Queue) explainLoss(ctx context.Context, s *client.Session, next []deliv
 // skip moves a segment past an item that was deleted by hand.
 func (q *Queue) skip(ctx context.Context, s *client.Session, d delivery) error {
 	r, err := read(ctx, s, client.StatOp(q.segmentPath(d.segment)), client.StatOp(q.itemPath(d)))
-	if err == nil && d.index < created(r[0].Stat) && r[1].Err != nil {
+	if err == nil && d.index < created(r[0].Stat) && missing(r[1]) {
 		_, err = s.Set(ctx, r[0].Path, nil, d.index)
 	}
 	if overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) {
