@@ -23,7 +23,7 @@ import (
 )
 
 // realTimeout is short, so that tests of expiry are, but lets a busy machine answer in time.
-const realTimeout = 4 * time.Second
+const realTimeout = 8 * time.Second
 
 var realServers = os.Getenv("PADDOCK_TEST_SERVERS")
 

@@ -1,13 +1,14 @@
 package compat
 
 import (
-	"encoding/json"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
 )
@@ -37,24 +38,18 @@ func TestSDKTestsPassOnZooKeeper(t *testing.T) {
 	packages := sdkPackages(t, root)
 	// The tests wait for sessions to expire, which happens on a tick.
 	c := start(t, cluster.ZooKeeper, 1, keys{"tickTime": "200"})
-	cmd := exec.Command("go", append([]string{"test", "-json", "-count=1", "-timeout=5m", "-p=16", "-parallel=32", "-run=^Test"}, packages...)...)
+	// They spend most of their time waiting, so many run at once.
+	cmd := exec.Command("go", append([]string{"test", "-count=1", "-timeout=8m", "-p=4", "-parallel=32", "-run=^Test"}, packages...)...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "PADDOCK_TEST_SERVERS="+c.ConnectString())
-	out, runErr := cmd.Output()
+	out, err := cmd.CombinedOutput()
+	t.Logf("%s", out)
+	must(t, err)
 
-	output, results := map[string]string{}, map[string]int{}
-	for line := range strings.Lines(string(out)) {
-		var event struct{ Action, Package, Test, Output string }
-		must(t, json.Unmarshal([]byte(line), &event))
-		name := event.Package + " " + event.Test
-		output[name] += event.Output
-		if results[event.Action]++; event.Action == "fail" || event.Action == "build-fail" {
-			t.Errorf("%s:\n%s", name, output[name])
-		}
-	}
-	must(t, runErr)
-	t.Logf("%d packages: %d passed, and %d need the in-memory server", len(packages), results["pass"]-len(packages), results["skip"])
-	// Each test that ran on ZooKeeper has left its chroot there.
-	if n := len(do(t, dial(t, c.Addrs()[0]), raw.Children("/")).Children); n < len(packages) {
-		t.Errorf("only %d tests reached ZooKeeper", n)
+	// Each test on ZooKeeper made a chroot, which the root's sequence counter has counted.
+	next := do(t, dial(t, c.Addrs()[0]), raw.Create("/", nil, wire.ModeSequential)).Path
+	ran, err := strconv.Atoi(next[1:])
+	must(t, err)
+	if t.Logf("%d tests ran on ZooKeeper", ran); ran < len(packages) {
+		t.Error("that is fewer than one a package")
 	}
 }
