@@ -168,7 +168,7 @@ func TestBadRequestsAreRefusedByNameAndChangeNothing(t *testing.T) {
 			{"PUT /v1/session", "", "", "token"},
 			{"POST /v1/transaction", `{}`, "", "array"},
 			{"POST /v1/transaction", `[{"op":"delete","path":"/a"}`, "", "JSON"},
-			{"POST /v1/transaction", `[{"op":"delete","path":"/a","verison":3}]`, "", "verison"},
+			{"POST /v1/transaction", `[{"op":"delete","path":"/a","revision":3}]`, "", "revision"},
 			{"POST /v1/transaction", `[{"op":"delete","path":"/a"},{}]`, "", `"op":1`},
 			{"POST /v1/transaction", `[{"op":"set","path":"/a","ephemeral":true}]`, "", "does not take"},
 			{"POST /v1/transaction", `[{"op":"set","path":"/a","text":"","data":""}]`, "", "not both"},
