@@ -17,6 +17,7 @@ import (
 var (
 	schedules = flag.Int("schedules", 100, "how many schedules to run")
 	first     = flag.Uint64("first", 1, "the seed of the first schedule")
+	most      = flag.Int("faults", 10, "the most faults in one schedule")
 	history   = flag.Bool("history", false, "with -v, print the history of schedules that pass too")
 )
 
@@ -64,7 +65,7 @@ func simulate(t *testing.T, seed uint64) *trial.Trial {
 		return w.trial
 	}
 	stop := w.watchOver()
-	w.storm(rng, 3+rng.IntN(8), stormLength)
+	w.storm(rng, *most-rng.IntN(1+*most*7/10), stormLength)
 	w.trial.Note("HEALED")
 	ctx, cancel = context.WithTimeout(t.Context(), recovery)
 	defer cancel()
