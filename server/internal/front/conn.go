@@ -41,6 +41,9 @@ type conn struct {
 	finished   bool // the last request has been taken
 	closed     bool
 
+	backlog      []*buffer // full ones that go before out
+	backlogBytes int
+
 	out     *buffer
 	writing int // bytes in a blocking write
 	charged int // bytes counted in Front.unsent
@@ -106,7 +109,7 @@ func (c *conn) dropLocked(cause error) {
 	if c.closed {
 		return
 	}
-	c.closed, c.out = true, nil
+	c.closed, c.out, c.backlog, c.backlogBytes = true, nil, nil, 0
 	c.countInFlight(-len(c.queue), -c.queueBytes)
 	c.queue = nil
 	c.charge()

@@ -200,14 +200,14 @@ func (l *Local) receive(op wire.Op) (*wire.Response, error) {
 	return resp, err
 }
 
-// takeOutput returns the queued frames for good. c.mu is held.
+// takeOutput returns the oldest queued frames for good. c.mu is held.
 func (c *conn) takeOutput() []byte {
-	if c.out == nil {
+	out := c.takeBuffer()
+	if out == nil {
 		return nil
 	}
-	frames := slices.Clone(c.out.b)
-	c.out.recycle()
-	c.out = nil
+	frames := slices.Clone(out.b)
+	out.recycle()
 	c.charge()
 	return frames
 }

@@ -2,6 +2,7 @@ package front
 
 import (
 	"errors"
+	"slices"
 	"sync"
 )
 
@@ -22,12 +23,28 @@ func (b *buffer) recycle() {
 
 var errBacklog = errors.New("too many unsent bytes: the client does not keep up")
 
-// buffer returns where to append output. c.mu is held.
+// buffer returns where to append output. A backlog is kept in pieces, since
+// one buffer would be copied again and again while the tree is locked. c.mu is held.
 func (c *conn) buffer() *buffer {
 	if c.out == nil {
 		c.out = buffers.Get().(*buffer)
+	} else if len(c.out.b) > pauseUnsent {
+		c.backlog, c.backlogBytes = append(c.backlog, c.out), c.backlogBytes+len(c.out.b)
+		c.out = buffers.Get().(*buffer)
+		c.out.b = slices.Grow(c.out.b, pauseUnsent+batchInput)
 	}
 	return c.out
+}
+
+// takeBuffer removes and returns the oldest output, or nil. c.mu is held.
+func (c *conn) takeBuffer() (out *buffer) {
+	if len(c.backlog) == 0 {
+		out, c.out = c.out, nil
+		return out
+	}
+	out = c.backlog[0]
+	c.backlog, c.backlogBytes = slices.Delete(c.backlog, 0, 1), c.backlogBytes-len(out.b)
+	return out
 }
 
 // unsent returns how many bytes the client has yet to be given. c.mu is held.
@@ -35,7 +52,7 @@ func (c *conn) unsent() int {
 	if c.out == nil {
 		return c.writing
 	}
-	return c.writing + len(c.out.b)
+	return c.writing + c.backlogBytes + len(c.out.b)
 }
 
 // charge brings the total of unsent bytes up to date. Only paused connections
@@ -88,9 +105,13 @@ func (c *conn) beginWrite() (out *buffer, sent int) {
 	if c.socket == nil || c.writing > 0 || c.out == nil {
 		return nil, 0
 	}
-	out, c.out = c.out, nil
+	out = c.takeBuffer()
 	if c.socket.writeNow != nil {
 		sent = c.socket.writeNow(out.b)
+	}
+	if sent == len(out.b) && c.out != nil {
+		out.recycle()
+		out, sent = c.takeBuffer(), 0
 	}
 	if c.writing = len(out.b) - sent; c.writing > 0 {
 		c.front.running.Add(1)
@@ -109,7 +130,7 @@ func (c *conn) write(out *buffer, sent int) {
 		}
 		out.recycle()
 		c.mu.Lock()
-		out, c.out, sent, c.writing = c.out, nil, 0, 0
+		out, sent, c.writing = c.takeBuffer(), 0, 0
 		if out != nil {
 			c.writing = len(out.b)
 		}
