@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
@@ -65,10 +64,7 @@ func (t seedTest) zooKeeperDisk() *vfs.Mem {
 	for _, name := range names {
 		content, err := fs.ReadFile(archive, name)
 		t.must(err)
-		t.must(vfs.WriteAtomic(disk, filepath.Join("/data", name), func(w io.Writer) error {
-			_, err := w.Write(content)
-			return err
-		}))
+		t.put(disk, filepath.Join("/data", name), content)
 	}
 	return disk
 }
@@ -177,17 +173,7 @@ func TestImportInPlace(t *testing.T) {
 func TestImportIntoAnEnsemble(t *testing.T) {
 	runSeedTest(t, func(t seedTest) {
 		alone, _ := t.imported()
-		network := memnet.New()
-		var members []Member
-		for id := 1; id <= 3; id++ {
-			members = append(members, Member{ID: id, Host: fmt.Sprint("m", id), PeerPort: 2888, ElectionPort: 3888})
-		}
-		var configs []Config
-		for i, disk := range []vfs.FS{vfs.NewMem(), t.zooKeeperDisk(), vfs.NewMem()} {
-			cfg, h := t.config(disk), network.Host(members[i].Host)
-			cfg.ID, cfg.Members, cfg.Host.Listen, cfg.Host.Dial = i+1, members, h.Listen, h.Dial
-			configs = append(configs, cfg)
-		}
+		configs := t.configs([]*vfs.Mem{vfs.NewMem(), t.zooKeeperDisk(), vfs.NewMem()})
 		_, err := Import(t.Context(), configs[1], ImportSource{})
 		t.must(err)
 		for i, s := range t.serve(configs...) {
@@ -240,6 +226,31 @@ func TestDamagedBackupSeedsNothing(t *testing.T) {
 			t.wantError(err, "read the backup")
 			if used, err := replica.HasData(cfg.Host.FS, cfg.DataDir); used || err != nil {
 				t.Errorf("HasData = %t, %v", used, err)
+			}
+		}
+	})
+}
+
+func TestBitFlipInEveryByteOfASeed(t *testing.T) {
+	runSeedTest(t, func(t seedTest) {
+		s := t.serve(t.config(vfs.NewMem()))[0]
+		t.create(s)
+		disk := vfs.NewMem()
+		_, err := Restore(t.config(disk), bytes.NewReader(t.backUp(s)))
+		t.must(err)
+		seed, err := vfs.ReadFile(disk, "/data/seed")
+		t.must(err)
+		for i := range seed {
+			damaged, disk := bytes.Clone(seed), disk.Crash(nil)
+			damaged[i] ^= 1 << (i % 8)
+			t.put(disk, "/data/seed", damaged)
+			for range 2 { // the refusal must not leave a server that starts empty
+				s, err := Start(t.config(disk))
+				if err == nil {
+					err = s.Ready(t.Context())
+					s.Close()
+				}
+				t.wantError(err, filepath.Join("/data", "seed"))
 			}
 		}
 	})
