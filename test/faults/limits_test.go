@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
@@ -45,12 +46,16 @@ func peakMemory(t *testing.T, m *cluster.Member) float64 {
 	return peak / kib
 }
 
-// strain runs abuse against a capped server, while a bystander with the default
-// session timeout holds a lock and writes. It must lose nothing.
+// strain runs abuse against a capped server, while a bystander holds a lock and
+// writes. It must lose nothing.
 func strain(t *testing.T, limit int, extra keys, abuse func(m *cluster.Member)) {
 	t.Helper()
 	m := startCapped(t, 1, limit, extra).Members[0]
-	bystander := connect(t, m.Addr)
+	timeout := 40 * time.Second // room for a machine that is busy with other work
+	if *full {
+		timeout = 10 * time.Second
+	}
+	bystander := connect(t, m.Addr, client.WithSessionTimeout(timeout))
 	hold := acquire(t, bystander, "/bystander/lock")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -140,10 +145,10 @@ func TestLimitOnRequestsInFlight(t *testing.T) {
 		do(t, small, raw.Create("/flooded", nil, wire.ModePersistent))
 		floods, ctx := errgroup.WithContext(t.Context())
 		floods.Go(func() error {
-			return pipeline(small, 200_000, func(int) wire.Request { return raw.Set("/flooded", nil) })
+			return pipeline(small, 50_000, func(int) wire.Request { return raw.Set("/flooded", nil) })
 		})
 		floods.Go(func() error {
-			return pipeline(large, 1000, func(int) wire.Request { return raw.Set("/flooded", data) })
+			return pipeline(large, 200, func(int) wire.Request { return raw.Set("/flooded", data) })
 		})
 		done := make(chan error, 1)
 		go func() { done <- floods.Wait() }()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -52,54 +53,57 @@ func scale(t *testing.T, members, memoryCap, size int, job func(t *testing.T, c 
 	}
 }
 
-// crowd connects n SDK clients and calls each with every one, a hundred at a time.
-func crowd(t *testing.T, c *cluster.Cluster, n int, each func(i int, c *client.Client) error) []*client.Client {
-	t.Helper()
-	clients, ctx := make([]*client.Client, n), bounded(t)
-	t.Cleanup(func() { closeAll(clients) })
+// each calls f with 0 to n-1, a hundred at a time.
+func each(n int, f func(i int) error) error {
 	var g errgroup.Group
 	g.SetLimit(100)
-	for i := range clients {
+	for i := range n {
+		g.Go(func() error { return f(i) })
+	}
+	return g.Wait()
+}
+
+// idle has each connection probe as an idle SDK client does by default, and
+// returns the servers' CPU time.
+func idle(t *testing.T, c *cluster.Cluster, conns []*raw.Conn) float64 {
+	const interval = 10 * time.Second / 8
+	probes := 1
+	if *full {
+		probes = 16
+	}
+	before, entries := spent(t, c), metrics(t, c.Members[0])["paddock_applied_index"]
+	var g errgroup.Group
+	for _, conn := range conns {
 		g.Go(func() (err error) {
-			if clients[i], err = client.Connect(ctx, c.ConnectString()); err != nil {
-				return err
+			for i, wait := 0, rand.N(interval); i < probes && err == nil && sleep(t.Context(), wait); i, wait = i+1, interval {
+				_, err = conn.Do(wire.IdleProbe)
 			}
-			return each(i, clients[i])
+			return err
 		})
 	}
 	must(t, g.Wait())
-	return clients
+	took := spent(t, c).cpuSeconds - before.cpuSeconds
+	t.Logf("the probes of %v: %.2f s of CPU, %.0f log entries", time.Duration(probes)*interval, took, metrics(t, c.Members[0])["paddock_applied_index"]-entries)
+	return took
 }
 
-func closeAll(clients []*client.Client) {
-	var g errgroup.Group
-	g.SetLimit(100)
-	for _, c := range clients {
-		if c != nil {
-			g.Go(c.Close)
-		}
-	}
-	_ = g.Wait() // a session that was not closed expires
-}
-
-// Each session makes a node, and all are then left idle with the SDK's defaults.
+// Each session makes a node, idles, and is closed.
 func TestScaleOfSessions(t *testing.T) {
 	scale(t, 3, 1024*mib, 10_000, func(t *testing.T, c *cluster.Cluster, n int) cost {
-		clients := crowd(t, c, n, func(i int, c *client.Client) error {
-			_, err := c.Create(t.Context(), fmt.Sprint("/session-", i), nil, client.Ephemeral)
+		conns, ctx := make([]*raw.Conn, n), bounded(t)
+		must(t, each(n, func(i int) (err error) {
+			if conns[i], err = raw.Dial(ctx, c.Members[i%3].Addr, raw.Session{Timeout: time.Hour}); err == nil {
+				_, err = conns[i].Do(raw.Create(fmt.Sprint("/session-", i), nil, wire.ModeEphemeral))
+			}
 			return err
-		})
-		if *full {
-			const idle = 30 * time.Second
-			before, entries := spent(t, c), metrics(t, c.Members[0])["paddock_applied_index"]
-			sleep(t.Context(), idle)
-			t.Logf("idle for %v: %.2f s of CPU, %.0f log entries", idle, spent(t, c).cpuSeconds-before.cpuSeconds,
-				metrics(t, c.Members[0])["paddock_applied_index"]-entries)
-		}
+		}))
 		awaitMetric(t, c.Members[0], "paddock_ephemeral_nodes", n)
-		closeAll(clients)
+		idling := idle(t, c, conns)
+		must(t, each(n, func(i int) error { return conns[i].End() }))
 		awaitMetric(t, c.Members[0], "paddock_sessions", 0)
-		return spent(t, c)
+		took := spent(t, c)
+		took.cpuSeconds -= idling
+		return took
 	})
 }
 
@@ -151,14 +155,20 @@ func TestScaleOfNodes(t *testing.T) {
 // Each waiter has a session of its own. All stand in line before the first holder lets go.
 func TestScaleOfWaiters(t *testing.T) {
 	scale(t, 3, 512*mib, 1000, func(t *testing.T, c *cluster.Cluster, n int) cost {
-		first, ctx := connect(t, c.ConnectString()), bounded(t)
-		hold := acquire(t, first, "/line")
+		// Probes are rare, so that the cost does not depend on how long the job takes.
+		patient, ctx := client.WithSessionTimeout(time.Hour), bounded(t)
+		hold := acquire(t, connect(t, c.ConnectString(), patient), "/line")
 		var waiters errgroup.Group
 		var holder atomic.Pointer[lock.Hold]
 		holder.Store(hold)
-		crowd(t, c, n, func(_ int, c *client.Client) error {
+		for range n {
 			waiters.Go(func() error {
-				h, err := lock.New(c, "/line").Lock(ctx)
+				waiter, err := client.Connect(ctx, c.ConnectString(), patient)
+				if err != nil {
+					return err
+				}
+				defer waiter.Close()
+				h, err := lock.New(waiter, "/line").Lock(ctx)
 				if err != nil {
 					return err
 				}
@@ -167,8 +177,7 @@ func TestScaleOfWaiters(t *testing.T) {
 				}
 				return h.Unlock(ctx)
 			})
-			return nil
-		})
+		}
 		awaitMetric(t, c.Members[0], "paddock_ephemeral_nodes", n+1)
 		must(t, hold.Unlock(ctx))
 		must(t, waiters.Wait())
