@@ -248,3 +248,18 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+func TestABacklogOfEventsArrivesInOrder(t *testing.T) {
+	n := startLone(t, Config{})
+	slow, c := n.overTCP(), n.connect()
+	slow.do(typed(wire.OpAddWatch, "/", wire.AddWatchRecursive))
+	path := func(i int) string { return fmt.Sprintf("/%0*d", 100_000, i) }
+	const events = 100 // more than the socket holds
+	for i := range events {
+		c.do(create(path(i)))
+	}
+	for i := range events {
+		equal(t, "the event is the next", slow.recv().Event.Path == path(i), true)
+	}
+	slow.do(barrier)
+}
