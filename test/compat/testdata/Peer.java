@@ -15,6 +15,7 @@ import org.apache.curator.x.discovery.*;
  */
 public class Peer {
     static final Map<String, Callable<Void>> releases = new HashMap<>();
+    static final long BRIEFLY = 200;
     static CuratorFramework curator;
 
     public static void main(String[] args) {
@@ -32,7 +33,7 @@ public class Peer {
         curator.blockUntilConnected();
         sync();
         return switch (verb) {
-            case "try" -> take(kind, path, 200);
+            case "try" -> take(kind, path, BRIEFLY);
             case "acquire" -> take(kind, path, 600_000);
             case "release" -> {
                 releases.remove(path).call();
@@ -64,13 +65,13 @@ public class Peer {
         Callable<Void> release;
         if (kind.equals("latch")) {
             LeaderLatch latch = new LeaderLatch(curator, path, "java");
-            latch.start();
+            stand(path, millis, () -> { latch.start(); return null; });
             held = latch.await(millis, MILLISECONDS);
             release = () -> { latch.close(); return null; };
         } else if (kind.equals("selector")) {
             CountDownLatch elected = new CountDownLatch(1), resign = new CountDownLatch(1);
             LeaderSelector selector = selector(path, elected, resign);
-            selector.start();
+            stand(path, millis, () -> { selector.start(); return null; });
             held = elected.await(millis, MILLISECONDS);
             release = () -> { selector.close(); resign.countDown(); return null; };
         } else {
@@ -84,6 +85,17 @@ public class Peer {
         if (held) releases.put(path, release);
         else release.call();
         return held ? "held" : "refused";
+    }
+
+    /** Starts a candidate. A brief wait counts from when it is in line, or a refusal would prove nothing. */
+    static void stand(String path, long millis, Callable<Void> start) throws Exception {
+        if (millis != BRIEFLY) {
+            start.call();
+            return;
+        }
+        int before = curator.getChildren().forPath(path).size();
+        start.call();
+        while (curator.getChildren().forPath(path).size() == before) Thread.sleep(5);
     }
 
     static LeaderSelector selector(String path, CountDownLatch elected, CountDownLatch resign) {
