@@ -178,10 +178,10 @@ func (c *conn) sendProbe(answered chan<- struct{}) bool {
 	if c.broken {
 		return false
 	}
-	// A write also opens a resumed session. Once it is answered, this server has
+	// A write also opens each connection. Once it is answered, this server has
 	// applied all that will ever be applied of the previous connection's writes.
 	req := wire.IdleProbe
-	if s.lease.keepers > 0 || !c.ready && s.established.Load() {
+	if s.lease.keepers > 0 || !c.ready {
 		req = wire.WriteProbe
 	}
 	k, sent := newCall(req), time.Now()

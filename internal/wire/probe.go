@@ -5,6 +5,7 @@ package wire
 var (
 	// WriteProbe commits through the quorum and changes nothing.
 	WriteProbe = Request{Op: OpMulti, Ops: []Request{{Op: OpCheck, Path: "/zookeeper", Version: AnyVersion}}}
-	// IdleProbe reaches the leader and costs no write.
+	// IdleProbe reaches the leader. It costs ZooKeeper no write, and paddock
+	// answers it at leisure, so that many share one.
 	IdleProbe = Request{Op: OpSync, Path: "/zookeeper"}
 )

@@ -1,6 +1,7 @@
 package front
 
 import (
+	"bytes"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -53,16 +54,23 @@ type conn struct {
 
 // A pending is a request that cannot be answered yet: a proposal, or anything behind one.
 type pending struct {
-	xid      int32
-	op       wire.Op
-	size     int
-	arrived  time.Duration
-	proposed bool
-	read     *wire.Request // to be answered in its turn, as caller;
-	caller   *tree.Caller
-	code     wire.Code // or else the answer
-	body     []byte
+	xid       int32
+	op        wire.Op
+	size      int
+	arrived   time.Duration
+	proposed  bool
+	leisurely bool          // an idle client's probe, which waits for others to share its log entry
+	read      *wire.Request // to be answered in its turn, as caller;
+	caller    *tree.Caller
+	code      wire.Code // or else the answer
+	body      []byte
 }
+
+// idleProbe is the frame of wire.IdleProbe, after its length and xid.
+var idleProbe = wire.IdleProbe.AppendFrame(nil)[8:]
+
+// leisurelyTimeout is the shortest session whose probes can afford to wait.
+const leisurelyTimeout = 4 * time.Second
 
 func (f *Front) newConn(addr netip.AddrPort, s *socket) *conn {
 	c := &conn{front: f, addr: netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()), socket: s, since: time.Now()}
@@ -190,6 +198,7 @@ func (c *conn) take(t *tree.Tree, frame []byte, malformed error, p pending) {
 	case isProposal(req.Op):
 		cmd := buffers.Get().(*buffer)
 		cmd.b = tree.AppendRequestCommand(cmd.b, c.caller, frame)
+		p.leisurely = len(c.queue) == 0 && c.session.Timeout >= leisurelyTimeout && bytes.Equal(frame[4:], idleProbe)
 		c.propose(cmd.b, p)
 		cmd.recycle()
 		c.finished = req.Op == wire.OpCloseSession
@@ -216,10 +225,17 @@ func (c *conn) propose(cmd []byte, p pending) {
 	p.proposed = true
 	c.proposals++
 	c.enqueue(p)
-	c.front.replica.Propose(cmd, c)
+	if p.leisurely {
+		c.front.replica.ProposeAtLeisure(cmd, c)
+	} else {
+		c.front.replica.Propose(cmd, c)
+	}
 }
 
 func (c *conn) enqueue(p pending) {
+	if len(c.queue) == 1 && c.queue[0].leisurely {
+		c.front.replica.Hurry()
+	}
 	c.queue = append(c.queue, p)
 	c.countInFlight(1, p.size)
 }

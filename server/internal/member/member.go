@@ -31,7 +31,7 @@ type Member struct {
 
 var (
 	peerPattern = regexp.MustCompile(`^(\[[^\]]+\]|[^:\[\]]+):([^:]+):([^:]+)(?::([^:]+))?$`)
-	namePattern = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,253}$`)
+	namePattern = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 	zonePattern = regexp.MustCompile(`^[A-Za-z0-9_.-]*$`)
 )
 
@@ -123,7 +123,7 @@ func (m Member) check() error {
 			return fmt.Errorf("%q is not host:port", addr)
 		}
 		ip, err := netip.ParseAddr(host)
-		if isIP := err == nil && zonePattern.MatchString(ip.Zone()); !isIP && !namePattern.MatchString(host) {
+		if isIP := err == nil && zonePattern.MatchString(ip.Zone()); !isIP && (len(host) > 253 || !namePattern.MatchString(host)) {
 			return fmt.Errorf("%q is neither a host name nor an IP address", host)
 		}
 		if _, err := parsePort(port); err != nil {

@@ -253,9 +253,16 @@ func (r *Replica) RUnlock() { r.machine.mu.RUnlock() }
 // the order of the calls, whatever happens to the leader meanwhile; only
 // Listener.Reset leaves an outcome unknown. The caller bounds how many wait.
 func (r *Replica) Propose(cmd []byte, w Waiter) {
-	r.outbox.add(cmd, w)
-	r.work.raise()
+	r.ProposeAtLeisure(cmd, w)
+	r.Hurry()
 }
+
+// ProposeAtLeisure is Propose for a command that can wait a tenth of a second
+// for others to share its log entry.
+func (r *Replica) ProposeAtLeisure(cmd []byte, w Waiter) { r.outbox.add(cmd, w) }
+
+// Hurry ends the wait of what was proposed at leisure.
+func (r *Replica) Hurry() { r.work.raise() }
 
 // Serving reports whether the member has caught up with a leader and is still
 // in touch with it. It changes only while the tree is write-locked, or when

@@ -22,8 +22,8 @@ func (r *Replica) supervise() {
 			r.govern()
 		} else {
 			r.office.leave()
-			r.work.raise()
 		}
+		r.Hurry() // which also sends a follower's news of sessions
 
 		finished := r.disk.finished.Load()
 		stalled := slow.observe(r.disk.started.Load() > finished, finished) >= stallLimit && r.leads() && r.voters() > 1

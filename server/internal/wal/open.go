@@ -40,7 +40,8 @@ func Open(fs vfs.FS, dir string, opts Options) (*Log, error) {
 	case len(numbers) > 0:
 		err = l.recover(numbers)
 	case opts.MustExist:
-		err = Damaged(dir, "holds no log files, though this server has run before (is dataLogDir right?)")
+		err = Damaged(dir, "holds no log files, though this server has run before. If its log is elsewhere, "+
+			"name that directory (dataLogDir); if not")
 	default:
 		l.tail, err = createSegment(fs, dir, 1)
 		l.segments = []*segment{l.tail}
