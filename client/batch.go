@@ -8,6 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -91,7 +92,7 @@ func (b *batch) encode() []step {
 func (b *batch) finish(ctx context.Context, steps []step) {
 	for len(steps) > 0 && b.err == nil {
 		if ctx.Err() != nil {
-			b.err = contextError(ctx)
+			b.err = cause.Of(ctx)
 			break
 		}
 		s := b.target()
@@ -101,7 +102,7 @@ func (b *batch) finish(ctx context.Context, steps []step) {
 			select {
 			case <-done:
 			case <-ctx.Done():
-				cut = contextError(ctx)
+				cut = cause.Of(ctx)
 			}
 			if steps = b.collect(s, steps, cut); len(steps) == 0 {
 				return

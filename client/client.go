@@ -19,6 +19,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/cause"
 )
 
 // A Client is a connection to an ensemble that outlives servers and sessions.
@@ -169,7 +171,7 @@ func (c *Client) await(ctx, life context.Context, limit <-chan time.Time, ready 
 		case <-life.Done():
 			return context.Cause(life)
 		case <-ctx.Done():
-			return contextError(ctx)
+			return cause.Of(ctx)
 		}
 	}
 }

@@ -49,6 +49,7 @@ type conn struct {
 	ready    bool // the first probe has been answered
 	broken   bool
 	heard    time.Time // the latest reply, not counting pings
+	moved    time.Time // that, or the latest step of a large transfer
 	watchdog *time.Timer
 	probes   probeChain
 }
@@ -145,6 +146,8 @@ func (c *conn) writeLoop() {
 		s.mu.Lock()
 		batch, c.out = c.out, batch[:0]
 		crowded = len(c.calls) > 2
+		hasProbe := c.probes.unsent
+		c.probes.unsent = false
 		s.mu.Unlock()
 		if len(batch) == 0 {
 			continue
@@ -152,7 +155,7 @@ func (c *conn) writeLoop() {
 		if len(batch) >= maxUnsent {
 			s.client.notify()
 		}
-		if _, err := c.Conn.Write(batch); err != nil {
+		if err := c.write(batch, hasProbe); err != nil {
 			c.drop(err)
 			return
 		}
@@ -181,7 +184,8 @@ func (c *conn) readFrame() error {
 		return err
 	}
 	// Each frame gets its own buffer, because results alias it.
-	frame, err := wire.ReadFrame(c.in, make([]byte, 0, min(binary.BigEndian.Uint32(head), 1<<20)), maxReply)
+	size := binary.BigEndian.Uint32(head)
+	frame, err := wire.ReadFrame(c.frameReader(size), make([]byte, 0, min(size, 1<<20)), maxReply)
 
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
@@ -262,6 +266,7 @@ func (c *conn) answer(frame []byte, zxid int64, code wire.Code) error {
 	}
 	c.calls[0], c.calls = nil, c.calls[1:]
 	c.heard = time.Now()
+	c.moved = c.heard
 	if c.ready {
 		// Until every watch is restored, events from before zxid may be missing.
 		s.zxid = max(s.zxid, zxid)

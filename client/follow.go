@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -153,7 +154,7 @@ func (s *Session) streamTree(ctx context.Context, w *treeWatch, yield func([]Eve
 		case <-w.broken:
 			return true, nil
 		case <-ctx.Done():
-			return true, contextError(ctx)
+			return true, cause.Of(ctx)
 		}
 		s.mu.Lock()
 		events, err := w.events, w.err

@@ -129,6 +129,7 @@ type probeChain struct {
 	proves  time.Time // the renewal that a write sent now will prove by committing
 	recent  []probeTimes
 	pending *call
+	unsent  bool // the writer has yet to take pending
 }
 
 type probeTimes struct{ sent, answered time.Time }
@@ -149,7 +150,7 @@ func (c *conn) probeLoop() {
 	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	for c.sendProbe(answered) {
-		// Replies come in order, so any reply shows that the probe's turn is nearer.
+		// Replies come in order, so any reply or progress shows that the probe's turn is nearer.
 		for patience := timeout / 6; patience > 0; {
 			timer.Reset(patience)
 			select {
@@ -157,7 +158,7 @@ func (c *conn) probeLoop() {
 				patience = 0
 			case <-timer.C:
 				s.mu.Lock()
-				if patience = time.Until(c.heard.Add(timeout / 6)); patience <= 0 {
+				if patience = time.Until(c.moved.Add(timeout / 6)); patience <= 0 {
 					c.dropLocked(errSilent)
 				}
 				s.mu.Unlock()
@@ -193,7 +194,7 @@ func (c *conn) sendProbe(answered chan<- struct{}) bool {
 			s.attach(c)
 		}
 	}
-	c.probes.pending = k
+	c.probes.pending, c.probes.unsent = k, true
 	c.send(k)
 	return true
 }

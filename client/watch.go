@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -53,7 +54,7 @@ func (w *Watch) Wait(ctx context.Context) (Event, error) {
 		return w.event, nil
 	case <-ctx.Done():
 		w.Stop()
-		return Event{}, contextError(ctx)
+		return Event{}, cause.Of(ctx)
 	}
 }
 

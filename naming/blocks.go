@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/recipes/counter"
 )
 
@@ -60,7 +61,7 @@ func (b *Blocks) replace(ctx context.Context, spent *block) error {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return cause.Of(ctx)
 	}
 	for b.current.Load() == spent {
 		switch last, err := b.counter.Add(ctx, b.size); {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/cause"
 )
 
 // A Presence is an ephemeral node that is made again, with its latest data,
@@ -70,7 +71,7 @@ func (p *Presence) Withdraw(ctx context.Context) error {
 	case <-p.done:
 		return nil
 	case <-ctx.Done():
-		return &client.Error{Op: "withdraw", Path: p.path, Err: ctx.Err()}
+		return &client.Error{Op: "withdraw", Path: p.path, Err: cause.Of(ctx)}
 	}
 }
 
@@ -101,7 +102,7 @@ func (p *Presence) await(ctx context.Context, wanted int) error {
 		case <-p.done:
 			return p.Err()
 		case <-ctx.Done():
-			return &client.Error{Op: "announce", Path: p.path, Err: ctx.Err()}
+			return &client.Error{Op: "announce", Path: p.path, Err: cause.Of(ctx)}
 		}
 	}
 }

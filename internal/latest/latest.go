@@ -5,6 +5,8 @@ import (
 	"context"
 	"iter"
 	"sync/atomic"
+
+	"github.com/paddock-zk/paddock/internal/cause"
 )
 
 // A Cell holds the latest of a series of values. Store and End must not run at
@@ -53,7 +55,7 @@ func (c *Cell[T]) Wait(ctx context.Context) (T, error) {
 		select {
 		case <-s.replaced:
 		case <-ctx.Done():
-			return s.value, ctx.Err()
+			return s.value, cause.Of(ctx)
 		}
 	}
 	return c.Load()
@@ -72,7 +74,7 @@ func (c *Cell[T]) All(ctx context.Context) iter.Seq2[T, error] {
 			case <-s.replaced:
 			case <-ctx.Done():
 			}
-			if err := ctx.Err(); err != nil {
+			if err := cause.Of(ctx); err != nil {
 				yield(s.value, err)
 				return
 			}

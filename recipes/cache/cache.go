@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/cause"
 )
 
 // ErrClosed means that the cache has been closed.
@@ -91,7 +92,7 @@ func (c *Cache) Wait(ctx context.Context) error {
 	case <-c.loaded:
 	case <-c.life.Done():
 	case <-ctx.Done():
-		return c.fail(ctx.Err())
+		return c.fail(cause.Of(ctx))
 	}
 	return c.Err()
 }

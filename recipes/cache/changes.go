@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -50,7 +51,7 @@ func (c *Cache) Changes(ctx context.Context) iter.Seq2[[]Change, error] {
 				yield(nil, c.Err())
 				return
 			case <-ctx.Done():
-				yield(nil, c.fail(ctx.Err()))
+				yield(nil, c.fail(cause.Of(ctx)))
 				return
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -29,7 +30,7 @@ func (c *Cache) read(ctx context.Context, f func(*client.Session) error) error {
 		defer func() { <-c.turn }()
 		return c.client.Run(ctx, f)
 	case <-ctx.Done():
-		return ctx.Err()
+		return cause.Of(ctx)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -95,7 +96,7 @@ func (c *Counter) update(ctx context.Context, change func(old int64) (int64, err
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return cause.Of(ctx)
 	}
 	return recipes.Update(ctx, c.client, c.path, func(old client.Node) ([]byte, error) {
 		value, err := decode(old.Data)
