@@ -81,13 +81,10 @@ func (d *Directory) Claim(ctx context.Context, name string, data []byte) (h *Hol
 // if the name is free, and with [ErrTaken] if a session has claimed it.
 func (d *Directory) Release(ctx context.Context, name string) error {
 	return d.run(ctx, "release", name, func(s *client.Session, path string) error {
-		r := readLatest(ctx, s, client.StatOp(path))
-		if r.Err != nil {
-			return r.Err
-		} else if r.Stat.EphemeralOwner != 0 {
-			return ErrTaken
-		}
-		_, err := recipes.Commit(ctx, s, d.claims(), client.DeleteOp(path, client.AnyVersion))
+		// Only the transaction itself can tell that the node is no claim: an ephemeral refuses a child.
+		probe := wire.JoinPath(path, ".release")
+		_, err := recipes.Commit(ctx, s, d.claims(),
+			client.CreateOp(probe, nil), client.DeleteOp(probe, client.AnyVersion), client.DeleteOp(path, client.AnyVersion))
 		return err
 	})
 }
@@ -132,7 +129,7 @@ func (d *Directory) run(ctx context.Context, op, name string, f func(s *client.S
 		return fail(op, d.path, err)
 	}
 	switch err = d.client.Run(ctx, func(s *client.Session) error { return f(s, path) }); {
-	case errors.Is(err, client.ErrNodeExists):
+	case errors.Is(err, client.ErrNodeExists), errors.Is(err, client.ErrNoChildrenForEphemerals):
 		err = ErrTaken
 	case errors.Is(err, client.ErrNoNode):
 		err = ErrNotFound

@@ -166,7 +166,7 @@ func TestAReleaseWhoseReplyIsLostSparesTheNextOwner(t *testing.T) {
 		c, ctx := e.Client(), t.Context()
 		d, rival := New(c, "/names"), New(e.Client(), "/names")
 		sdktest.Is(t, rival.Reserve(ctx, "alpha", []byte("first")), nil)
-		e.Link(c).BeforeReply(3, func() { // after a sync and a read
+		e.Link(c).BeforeReply(1, func() {
 			wantErr(t, "the rival", rival.Reserve(ctx, "alpha", []byte("rival")), nil)
 			e.Link(c).Cut()
 		})
@@ -245,5 +245,20 @@ func TestRoundTrips(t *testing.T) {
 				t.Errorf("%s took %d round trips, want %d", test.name, time.Since(start)/trip, test.trips)
 			}
 		}
+	})
+}
+
+func TestALateReleaseSparesAClaim(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		c, ctx := e.Client(), t.Context()
+		rival := New(e.Client(), "/names")
+		sdktest.Is(t, rival.Reserve(ctx, "alpha", []byte("first")), nil)
+		e.Link(c).BeforeTxn(func() {
+			wantErr(t, "the rival's Release", rival.Release(ctx, "alpha"), nil)
+			_, err := rival.Claim(ctx, "alpha", []byte("rival"))
+			wantErr(t, "the rival's Claim", err, nil)
+		})
+		sdktest.Is(t, New(c, "/names").Release(ctx, "alpha"), ErrTaken)
+		wantOwner(t, rival, "alpha", "rival")
 	})
 }

@@ -149,6 +149,17 @@ func (l *Link) hook(hooks map[int][]func(), n int, f func()) {
 	hooks[n] = append(hooks[n], f)
 }
 
+// BeforeTxn is BeforeRequest for the next transaction.
+func (l *Link) BeforeTxn(f func()) {
+	l.BeforeRequest(1, func() {
+		if sent := l.Requests(); sent[len(sent)-1].Op == wire.OpMulti {
+			f()
+		} else {
+			l.BeforeTxn(f)
+		}
+	})
+}
+
 // DropNextReply lets the next request take effect, and cuts the connection in place of its reply.
 func (l *Link) DropNextReply() { l.BeforeReply(1, l.Cut) }
 
