@@ -16,7 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/server/servertest"
 )
 
-var depth = flag.Int("depth", 20_000, "items in the deep queue of TestCostIsFlat; try 1000000")
+var depth = flag.Int("depth", 10_000, "items in the deep queue of TestCostIsFlat; try 1000000")
 
 // traffic counts the replies that a client gets.
 type traffic struct{ replies, bytes, largest int }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/recipes"
 )
 
 // Delayed items wait in a tree whose levels are groups of digits of their due
@@ -34,7 +35,7 @@ func (q *Queue) delayOps(delay time.Duration, nodes ...[]byte) []client.Op {
 		due %= level.ticks
 	}
 	return each(nodes, func(node []byte) client.Op {
-		return client.CreateOp(bucket+"/", node, client.Sequential, client.Parents)
+		return client.CreateOp(bucket+"/", node, client.Sequential, client.ContainerParents)
 	})
 }
 
@@ -46,9 +47,19 @@ type schedule struct {
 	// If next had come at the time of listing, these are set.
 	leaf     string // a bucket, or else an empty node above the buckets
 	isBucket bool
+	above    []string // the nodes that hold nothing but leaf, from the top down
 }
 
 func (c schedule) isDue(now time.Time) bool { return !c.next.IsZero() && !c.next.After(now) }
+
+// pruneOps deletes the leaf, and the nodes that this leaves empty.
+func (c schedule) pruneOps() []client.Op {
+	ops := []client.Op{client.DeleteOp(c.leaf, client.AnyVersion)}
+	for _, path := range slices.Backward(c.above) {
+		ops = append(ops, client.DeleteOp(path, client.AnyVersion))
+	}
+	return ops
+}
 
 // listSchedule walks towards the earliest bucket, as far as the times have come.
 func (q *Queue) listSchedule(ctx context.Context, s *client.Session) (c schedule, err error) {
@@ -65,6 +76,9 @@ func (q *Queue) listSchedule(ctx context.Context, s *client.Session) (c schedule
 				c.leaf = path
 			}
 			return c, nil
+		}
+		if c.above = append(c.above, path); depth == 0 || len(r[0].Children) > 1 {
+			c.above = nil
 		}
 		path, due = fmt.Sprintf(level.format, path, children[0]), due+int64(children[0])*level.ticks
 		if c.next = time.UnixMilli(due * tickMillis); !c.isDue(time.Now()) {
@@ -85,24 +99,38 @@ func (q *Queue) promote(ctx context.Context, s *client.Session) error {
 	q.mu.Lock()
 	q.schedule = c
 	q.mu.Unlock()
-	if c.leaf == "" {
+	switch {
+	case c.leaf == "":
 		return nil
-	}
-	r, err := read(ctx, s, client.StatOp(q.dir(delayedDir)), client.StatOp(c.leaf))
-	if err != nil {
+	case !c.isBucket:
+		_, err = s.Txn(ctx, c.pruneOps()...)
 		return err
 	}
-	if !c.isBucket || r[1].Stat.NumChildren == 0 {
-		return s.Delete(ctx, c.leaf, client.AnyVersion)
+	pin := q.dir(receiptsDir) + "/" + recipes.UniquePrefix() + "pin"
+	if _, err = s.Create(ctx, pin, nil, client.Ephemeral, client.ContainerParents); err == nil {
+		err = q.moveBucket(ctx, s, c, pin)
+	}
+	if err != nil {
+		recipes.Discard(s, pin)
+	}
+	return err
+}
+
+// moveBucket moves a bucket's first items to their lanes, and deletes pin with them.
+//
+// A late producer can make the bucket again, with other items under the same
+// names. That takes a move first, and the version of the pin's parent counts those.
+// The pin keeps that node from being swept, which would start the count again.
+func (q *Queue) moveBucket(ctx context.Context, s *client.Session, c schedule, pin string) error {
+	r, err := read(ctx, s, client.StatOp(q.dir(receiptsDir)), client.StatOp(c.leaf))
+	if err != nil {
+		return err
 	}
 	items, err := readBucket(ctx, s, r[1])
 	if err != nil {
 		return err
 	}
-
-	// A late producer can make the bucket again, with other items under the same
-	// names. That takes a promotion first, and this version counts those.
-	ops := []client.Op{client.SetOp(r[0].Path, nil, r[0].Stat.Version)}
+	ops := []client.Op{client.SetOp(r[0].Path, nil, r[0].Stat.Version), client.DeleteOp(pin, client.AnyVersion)}
 	byPriority := map[int8][][]byte{}
 	for _, item := range items {
 		ops = append(ops, client.DeleteOp(item.Path, client.AnyVersion))
@@ -110,7 +138,7 @@ func (q *Queue) promote(ctx context.Context, s *client.Session) error {
 		byPriority[priority] = append(byPriority[priority], item.Data)
 	}
 	if len(items) == int(r[1].Stat.NumChildren) {
-		ops = append(ops, client.DeleteOp(c.leaf, client.AnyVersion))
+		ops = append(ops, c.pruneOps()...)
 	}
 	for _, priority := range slices.Sorted(maps.Keys(byPriority)) {
 		more, err := q.appendOps(ctx, s, priority, byPriority[priority]...)
@@ -127,6 +155,9 @@ func (q *Queue) promote(ctx context.Context, s *client.Session) error {
 
 // readBucket reads as many of a bucket's first items as one transaction can move.
 func readBucket(ctx context.Context, s *client.Session, bucket client.Result) ([]client.Result, error) {
+	if bucket.Stat.NumChildren == 0 {
+		return nil, nil
+	}
 	// Items leave from the front, so those that remain have the last numbers.
 	var paths []string
 	end := created(bucket.Stat)

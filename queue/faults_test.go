@@ -31,7 +31,7 @@ func TestPutAddsOnceAtEveryStep(t *testing.T) {
 				c := s.Client()
 				err := queue.New(c, "/q").PutAll(s.Arm(c), [][]byte{[]byte("a"), []byte("b")}, opts...)
 				certainly, possibly := applied(t, s, err)
-				got := drain(t, queue.New(s.Client(), "/q"))
+				got := drain(t, queue.New(s.Bystander(), "/q"))
 				if got == nil && certainly || got != nil && (!possibly || !slices.Equal(got, []string{"a", "b"})) {
 					t.Errorf("after the error %v the queue had %q", err, got)
 				}
@@ -85,7 +85,7 @@ func TestTakeLosesNothingAtEveryStep(t *testing.T) {
 				faults = nil // all
 			}
 			sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
-				c, other := s.Client(), queue.New(s.Client(), "/q")
+				c, other := s.Client(), queue.New(s.Bystander(), "/q")
 				scene(t, other)
 				item, err := queue.New(c, "/q").Take(s.Arm(c))
 				if s.Disarm(); err != nil && (s.Fault != sdktest.Cancel || !errors.Is(err, context.Canceled)) {
@@ -122,7 +122,7 @@ func TestEndingAClaimAtEveryStep(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
-				c, other := s.Client(), queue.New(s.Client(), "/q")
+				c, other := s.Client(), queue.New(s.Bystander(), "/q")
 				put(t, other, "job")
 				item := take(t, queue.New(c, "/q"), "job", 1)
 				err := end(s.Arm(c), item)
@@ -146,7 +146,7 @@ func TestEndingAClaimAtEveryStep(t *testing.T) {
 
 func TestADeadLetterMovesOnceAtEveryStep(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
-		c, o := s.Client(), s.Client()
+		c, o := s.Client(), s.Bystander()
 		q, other := queue.New(c, "/q", queue.WithDeadLetters("/dead", 1)), queue.New(o, "/q", queue.WithDeadLetters("/dead", 1))
 		put(t, q, "poison")
 		must(t, take(t, q, "poison", 1).Release(t.Context()))

@@ -6,12 +6,17 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
 // patrolsPerTimeout is how often a consumer that is not first in line looks for
 // itself, in case the first has died and its session has not yet expired.
 const patrolsPerTimeout = 8
+
+// maxIdle is how long the line of idle consumers may grow, since each turn lists
+// it. Consumers that find it full only patrol.
+const maxIdle = 1000
 
 // A waiter is a Take that has found nothing. Idle consumers stand in a line, one
 // goroutine for each Queue, and only the first watches for items. So a new item wakes one.
@@ -30,7 +35,7 @@ func (w *waiter) await(ctx context.Context, v view) error {
 		case w.queue.idling <- struct{}{}:
 			w.stop = func() {}
 		case <-ctx.Done():
-			return ctx.Err()
+			return cause.Of(ctx)
 		}
 		if behind {
 			return nil // the goroutine ahead has left with an item, and more may have come with it
@@ -42,12 +47,12 @@ func (w *waiter) await(ctx context.Context, v view) error {
 	select {
 	case <-w.first:
 		return w.watch(ctx, v)
-	case <-time.After(w.session.Timeout() / patrolsPerTimeout):
+	case <-w.patrol():
 		return nil
 	case <-w.session.Done():
 		return w.session.Err()
 	case <-ctx.Done():
-		return ctx.Err()
+		return cause.Of(ctx)
 	}
 }
 
@@ -55,6 +60,7 @@ func (w *waiter) join() {
 	stay, stop := context.WithCancel(context.Background())
 	w.first, w.stop = make(chan struct{}), stop
 	w.queue.client.Go(func(closing context.Context) {
+		w.awaitRoom(stay)
 		// The line only saves work, so a consumer that cannot join it watches for itself.
 		hold, err := recipes.Line{Client: w.queue.client, Path: w.queue.dir(idleDir)}.Acquire(stay, nil)
 		close(w.first)
@@ -63,6 +69,23 @@ func (w *waiter) join() {
 			_ = hold.Unlock(closing) // it fails only when the session is ending
 		}
 	})
+}
+
+// awaitRoom waits until the line is shorter than maxIdle, or cannot be seen.
+func (w *waiter) awaitRoom(ctx context.Context) {
+	for {
+		if line, _, _ := w.session.Exists(ctx, w.queue.dir(idleDir)); line.NumChildren < maxIdle {
+			return
+		}
+		select {
+		case <-w.patrol():
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (w *waiter) patrol() <-chan time.Time {
+	return time.After(w.session.Timeout() / patrolsPerTimeout)
 }
 
 func (w *waiter) leave() {
@@ -100,5 +123,5 @@ func (w *waiter) watch(ctx context.Context, v view) error {
 		defer time.AfterFunc(time.Until(next), wake).Stop()
 	}
 	<-quiet.Done()
-	return ctx.Err()
+	return cause.Of(ctx)
 }

@@ -27,7 +27,7 @@ const (
 	delayedDir = "delayed"
 	// idle/ is the line of waiting consumers.
 	idleDir = "idle"
-	// receipts/ proves that a put whose reply was lost has happened.
+	// receipts/ proves that a put whose reply was lost has happened. Its version counts moves of delayed items.
 	receiptsDir = "receipts"
 )
 

@@ -116,7 +116,11 @@ func (q *Queue) look(ctx context.Context, s *client.Session) (v view, err error)
 				break
 			}
 		}
-		return v, nil
+		if len(v.next) == 0 && !anyReturned && taken.Stat.Pzxid > claims.Stat.Pzxid && taken.Stat.NumChildren > 0 {
+			// An Ack came between the two reads, so their counts cannot be compared.
+			v.next, err = q.nextReturned(ctx, s, reach)
+		}
+		return v, err
 	}
 }
 

@@ -16,11 +16,12 @@ import (
 	"github.com/paddock-zk/paddock/server"
 )
 
+func sweepOften(c *server.Config) { c.ContainerCheckInterval = 20 * time.Millisecond }
+
 // Clients on three members put, take, give back and acknowledge, while their
 // connections break, their calls time out, and segments fill and are swept.
 func TestEveryItemIsDoneOnceInAMixedLoad(t *testing.T) {
 	const clients, share = 6, 30
-	sweepOften := func(c *server.Config) { c.ContainerCheckInterval = 20 * time.Millisecond }
 	sdktest.Simulate(t, 3, func(t *testing.T, e *sdktest.Env) {
 		observer := e.Client()
 		must(t, observer.Ensure(t.Context(), "/done"))
@@ -61,7 +62,7 @@ func TestEveryItemIsDoneOnceInAMixedLoad(t *testing.T) {
 		e.AwaitChildren("/done", clients*share)
 		wantDrained(t, queue.New(observer, "/q"))
 		must(t, observer.DeleteAll(t.Context(), "/done"))
-		e.NoLeftovers("/q/delayed")
+		e.NoLeftovers()
 	}, sweepOften)
 }
 

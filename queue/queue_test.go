@@ -3,6 +3,7 @@ package queue_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/sdktest"
 	"github.com/paddock-zk/paddock/queue"
 	"github.com/paddock-zk/paddock/recipes"
+	"github.com/paddock-zk/paddock/server"
 )
 
 func TestItemsComeByPriorityAndThenInOrder(t *testing.T) {
@@ -241,12 +243,11 @@ func TestDelayedItemsComeWhenDueAndLeaveNothing(t *testing.T) {
 			must(t, item.Ack(t.Context()))
 		}
 		wantEmpty(t, q)
-		time.Sleep(5 * time.Minute)
-		e.NoLeftovers("/q/delayed")
+		e.NoLeftovers()
 
 		put(t, q, "never", queue.WithDelay(math.MaxInt64))
 		wantEmpty(t, q)
-	})
+	}, func(c *server.Config) { c.ContainerCheckInterval = 5 * time.Second })
 }
 
 func TestDueItemsKeepTheirOrderAndPriority(t *testing.T) {
@@ -260,48 +261,33 @@ func TestDueItemsKeepTheirOrderAndPriority(t *testing.T) {
 	})
 }
 
-// One consumer reads a due item and stalls. Another moves it, and a late
-// producer makes its bucket again, with another item under the same name.
+// One consumer reads a due item and stalls. Another moves it, the empty nodes are
+// swept, and a late producer makes them again, with another item under the same name.
 func TestAStalledConsumerDoesNotMoveTheWrongDelayedItem(t *testing.T) {
 	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
 		ctx, slow, c := t.Context(), e.Client(), e.Client()
 		q := queue.New(c, "/q")
 		put(t, q, "first")
-		must(t, take(t, q, "first", 1).Ack(ctx))
+		first := take(t, q, "first", 1) // keeps the lane from the sweeps
 		put(t, q, "old", soon)
 		time.Sleep(time.Second)
 		bucket := "/q/delayed"
 		for range 3 {
 			bucket += "/" + e.AwaitChildren(bucket, 1)[0]
 		}
-		struck := beforeFirstTxn(e, slow, func() {
+		e.Link(slow).BeforeTxn(func() {
 			if item, err := q.TryTake(ctx); err != nil || item.Ack(ctx) != nil {
 				t.Errorf("no item, or no Ack: %v", err)
 			}
-			if _, err := c.Create(ctx, bucket+"/", []byte("0 0\nnew"), client.Sequential, client.Parents); err != nil {
+			time.Sleep(time.Second) // for the sweeps
+			if _, err := c.Create(ctx, bucket+"/", []byte("0 0\nnew"), client.Sequential, client.ContainerParents); err != nil {
 				t.Error(err)
 			}
 		})
 		must(t, take(t, queue.New(slow, "/q"), "new", 1).Ack(ctx))
-		<-struck
+		must(t, first.Ack(ctx))
 		wantDrained(t, q)
-	})
-}
-
-// beforeFirstTxn calls f before c's next transaction reaches the server.
-func beforeFirstTxn(e *sdktest.Env, c *client.Client, f func()) <-chan struct{} {
-	l, done := e.Link(c), make(chan struct{})
-	var check func()
-	check = func() {
-		if sent := l.Requests(); sent[len(sent)-1].Ops == nil {
-			l.BeforeRequest(1, check)
-			return
-		}
-		f()
-		close(done)
-	}
-	l.BeforeRequest(1, check)
-	return done
+	}, sweepOften)
 }
 
 func TestRetriesCountTowardsTheDeadLetters(t *testing.T) {
@@ -450,6 +436,63 @@ func TestCloseEndsEveryWaitingTake(t *testing.T) {
 		must(t, c.Close())
 		for range 3 {
 			sdktest.Is(t, <-errs, client.ErrClosed)
+		}
+	})
+}
+
+func TestAnAckBetweenTwoReadsHidesNoReturnedItem(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c, other := e.Client(), queue.New(e.Client(), "/q")
+		q := queue.New(c, "/q")
+		fill(t, other, 2)
+		returned, busy := take(t, q, "0", 1), take(t, other, "1", 1)
+		must(t, returned.Release(t.Context()))
+		e.Link(c).BeforeRequest(3, func() { // after a sync and the Stat of the claims
+			synctest.Wait()
+			if err := busy.Ack(t.Context()); err != nil {
+				t.Error(err)
+			}
+		})
+		sdktest.Must(q.TryTake(t.Context()))(t)
+	})
+}
+
+func TestTheIdleLineHasALimit(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c, items := e.Client(), make(chan *queue.Item, 1)
+		others := client.CreateOp("/q/idle/_c_-lock-", nil, client.Ephemeral, client.Sequential, client.Parents)
+		sdktest.Must(c.Txn(t.Context(), slices.Repeat([]client.Op{others}, queue.MaxIdle)...))(t)
+		q := queue.New(e.Client(), "/q")
+		takeLater(t, q, items)
+		time.Sleep(e.Timeout)
+		e.AwaitChildren("/q/idle", queue.MaxIdle)
+		put(t, q, "job")
+		must(t, (<-items).Ack(t.Context()))
+
+		takeLater(t, q, items)
+		synctest.Wait()
+		must(t, c.Close())
+		e.AwaitChildren("/q/idle", 1)
+	})
+}
+
+func TestAWaitingTakeGivesTheCauseOfItsContext(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		cause := errors.New("shutting down")
+		ctx, cancel := context.WithCancelCause(t.Context())
+		first, second, errs := queue.New(e.Client(), "/q"), queue.New(e.Client(), "/q"), make(chan error, 3)
+		for _, q := range []*queue.Queue{first, first, second} {
+			go func() {
+				_, err := q.Take(ctx)
+				errs <- err
+			}()
+			synctest.Wait()
+		}
+		cancel(cause)
+		for range cap(errs) {
+			err := <-errs
+			sdktest.Is(t, err, cause)
+			sdktest.Is(t, err, context.Canceled)
 		}
 	})
 }

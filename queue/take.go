@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/cause"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -56,7 +57,7 @@ func (q *Queue) takeReady(ctx context.Context, s *client.Session) (*Item, view, 
 	case q.claiming <- struct{}{}:
 		defer func() { <-q.claiming }()
 	case <-ctx.Done():
-		return nil, view{}, ctx.Err()
+		return nil, view{}, cause.Of(ctx)
 	}
 	for promotions := 0; ; {
 		v, err := q.look(ctx, s)

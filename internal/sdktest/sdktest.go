@@ -9,6 +9,7 @@ import (
 	"context"
 	"net"
 	"os"
+	"runtime/debug"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -28,7 +29,10 @@ const realTimeout = 8 * time.Second
 var realServers = os.Getenv("PADDOCK_TEST_SERVERS")
 
 // Main runs a package's tests, and fails if they leave goroutines behind.
-func Main(m *testing.M) { goleak.VerifyTestMain(m) }
+func Main(m *testing.M) {
+	debug.SetGCPercent(800) // every session leaves a large buffer, and the live heap is small
+	goleak.VerifyTestMain(m)
+}
 
 // An Env is the servers of one test.
 type Env struct {
@@ -107,6 +111,10 @@ func (e *Env) Client(opts ...client.Option) *client.Client {
 	e.t.Helper()
 	return e.connect(e.servers, opts)
 }
+
+// Bystander returns a client that is cheaper than a new one, because the Env
+// has it already. Give it no faults.
+func (e *Env) Bystander() *client.Client { return e.observer }
 
 // ClientOn returns a client that knows only one member of [Env.Server].
 func (e *Env) ClientOn(member int, opts ...client.Option) *client.Client {
