@@ -180,10 +180,8 @@ func TestMemberJoinsThoughASnapshotOutlastsTheLog(t *testing.T) {
 		c.kill(b)
 		c.fill(leader, 40)
 		c.idle(5 * time.Second)
-		snapshots := 0
 		c.disk(b).SetHook(func(op vfs.Op) error {
-			if op.Kind == vfs.OpRename && strings.Contains(op.Name, "snapshot") && !c.up[b].Serving() {
-				snapshots++
+			if op.Kind == vfs.OpRename && strings.Contains(op.Name, "snapshot") {
 				c.idle(2 * time.Second)
 			}
 			return nil
@@ -194,7 +192,7 @@ func TestMemberJoinsThoughASnapshotOutlastsTheLog(t *testing.T) {
 			c.result(c.propose(a, tree.AppendRequestCommand(nil, &tree.Caller{}, set.Append(nil))))
 			c.idle(50 * time.Millisecond)
 		}
-		if !c.up[b].Serving() || snapshots != 1 {
+		if snapshots := c.installs.Load(); !c.up[b].Serving() || snapshots != 1 {
 			t.Errorf("serving %v after %d snapshots, want true after one", c.up[b].Serving(), snapshots)
 		}
 	})

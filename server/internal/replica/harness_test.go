@@ -1,10 +1,13 @@
 package replica
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,6 +31,17 @@ type cluster struct {
 	tune   func(*Config)
 	disks  map[int]*vfs.Mem
 	up     map[int]*Replica
+
+	installs installCounter
+}
+
+// An installCounter reads the members' logs, and counts the snapshots that they
+// take in. The disk would show their own snapshots too.
+type installCounter struct{ atomic.Int32 }
+
+func (c *installCounter) Write(line []byte) (int, error) {
+	c.Add(int32(bytes.Count(line, []byte("receiving a snapshot"))))
+	return len(line), nil
 }
 
 func host(id int) string { return fmt.Sprint("m", id) }
@@ -71,7 +85,7 @@ func (c *cluster) open(id int) (*Replica, error) {
 		c.t.Fatal(err)
 	}
 	cfg := Config{FS: c.disk(id), Dir: "/d", ID: id, Members: c.listed, Peers: peers, Dial: h.Dial,
-		Logger: slog.New(slog.NewTextHandler(c.t.Output(), nil)).With("id", id)}
+		Logger: slog.New(slog.NewTextHandler(io.MultiWriter(c.t.Output(), &c.installs), nil)).With("id", id)}
 	c.tune(&cfg)
 	r, err := New(cfg)
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -25,13 +24,6 @@ func TestSnapshotsThatQueuedUpAreInstalledOnce(t *testing.T) {
 		c.kill(b)
 		c.fill(leader, 40)
 		c.idle(5 * time.Second)
-		var installed atomic.Int32
-		c.disk(b).SetHook(func(op vfs.Op) error {
-			if op.Kind == vfs.OpRename && strings.Contains(op.Name, "snapshot") {
-				installed.Add(1)
-			}
-			return nil
-		})
 		r, err := c.open(b)
 		if err != nil {
 			t.Fatal(err)
@@ -41,8 +33,8 @@ func TestSnapshotsThatQueuedUpAreInstalledOnce(t *testing.T) {
 		r.Start(nobody{})
 		c.idle(10 * time.Second)
 		r.snapping.leave()
-		if c.converge(); installed.Load() != 1 {
-			t.Errorf("installed %d snapshots", installed.Load())
+		if c.converge(); c.installs.Load() != 1 {
+			t.Errorf("installed %d snapshots", c.installs.Load())
 		}
 	})
 }
