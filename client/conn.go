@@ -210,7 +210,7 @@ func (c *conn) readFrame() error {
 		if err := r.Decode(frame, 0); err != nil {
 			return err
 		}
-		c.session.deliver(r.Event)
+		c.session.deliver(Event{EventType(r.Event.Type), r.Event.Path})
 	case xid < firstXid && xid != wire.XidAuth:
 		c.unread = wire.AppendBuffer(nil, frame)
 	case len(c.calls) == 0 || c.calls[0].xid != xid:

@@ -139,23 +139,6 @@ func (n *Nodes) Set(ctx context.Context, path string, data []byte, version int32
 	return r.Stat, r.Err
 }
 
-// Update replaces an existing node's data with what change makes of it, and
-// starts again if another writer came between. An error from change is returned as it is.
-func (n *Nodes) Update(ctx context.Context, path string, change func(old []byte) ([]byte, error)) (Stat, error) {
-	for {
-		data, stat, err := n.Get(ctx, path)
-		if err != nil {
-			return Stat{}, err
-		}
-		if data, err = change(data); err != nil {
-			return Stat{}, err
-		}
-		if stat, err = n.Set(ctx, path, data, stat.Version); !errors.Is(err, ErrBadVersion) {
-			return stat, err
-		}
-	}
-}
-
 // Delete deletes a childless node if it has this version, or any for [AnyVersion].
 func (n *Nodes) Delete(ctx context.Context, path string, version int32) error {
 	return n.do(ctx, DeleteOp(path, version)).Err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -64,7 +63,7 @@ func TestBadInputIsRefusedAndNotSent(t *testing.T) {
 				client.TxnOp(client.CreateOp("/fine", nil), client.DeleteOp("//", 0)),
 			},
 			client.ErrBadArguments: {
-				client.CreateOp("/a", nil, client.Ephemeral, client.Container), client.CreateOp("/a", nil, client.Ephemeral, client.TTL(time.Hour)),
+				client.CreateOp("/a", nil, client.Ephemeral, client.Container), client.CreateOp("/a", nil, client.Ephemeral, client.WithTTL(time.Hour)),
 				client.TxnOp(client.GetOp("/a")), client.DeleteOp("/a", 0).Watched(),
 			},
 			client.ErrTooLarge: {
@@ -122,35 +121,15 @@ func TestATransactionNamesTheOpThatFailed(t *testing.T) {
 func TestContainersAndTTLNodesAreSwept(t *testing.T) {
 	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
 		c, ctx := e.Client(), t.Context()
-		must(c.Create(ctx, "/ttl", nil, client.TTL(time.Second)))
-		must(c.Create(ctx, "/ttl-", nil, client.TTL(time.Second), client.Sequential))
-		must(c.Txn(ctx, client.CreateOp("/in-txn", nil, client.Container), client.CreateOp("/in-txn/x", nil, client.TTL(time.Second))))
+		must(c.Create(ctx, "/ttl", nil, client.WithTTL(time.Second)))
+		must(c.Create(ctx, "/ttl-", nil, client.WithTTL(time.Second), client.Sequential))
+		must(c.Txn(ctx, client.CreateOp("/in-txn", nil, client.Container), client.CreateOp("/in-txn/x", nil, client.WithTTL(time.Second))))
 		is(t, c.Delete(ctx, must(c.Create(ctx, "/a/b/c", nil, client.ContainerParents)), 0))
 		is(t, c.Delete(ctx, must(c.Create(ctx, "/plain/c", nil, client.Parents)), 0))
 		e.NoLeftovers("/plain")
 		time.Sleep(5 * time.Second)
 		e.AwaitChildren("/", 1)
 	}, func(cfg *server.Config) { cfg.ContainerCheckInterval = time.Second })
-}
-
-func TestUpdateLosesNoIncrement(t *testing.T) {
-	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
-		c := e.Client()
-		must(c.Create(t.Context(), "/n", []byte("0")))
-		var wg sync.WaitGroup
-		for range 20 {
-			wg.Go(func() {
-				must(c.Update(t.Context(), "/n", func(old []byte) ([]byte, error) {
-					n, err := strconv.Atoi(string(old))
-					return fmt.Append(nil, n+1), err
-				}))
-			})
-		}
-		wg.Wait()
-		refused := errors.New("no")
-		is(t, errOf(c.Update(t.Context(), "/n", func([]byte) ([]byte, error) { return nil, refused })), refused)
-		equal(t, "count", get(t, c, "/n"), "20")
-	})
 }
 
 func TestEnsureAndDeleteAllGetThroughAnyFault(t *testing.T) {

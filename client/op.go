@@ -1,8 +1,6 @@
 package client
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
 	"fmt"
 	"strings"
 	"time"
@@ -10,42 +8,23 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// A Stat is a znode's metadata, with ZooKeeper's fields: Czxid, Mzxid, Pzxid,
-// Ctime and Mtime (Unix milliseconds), Version, Cversion, Aversion,
-// EphemeralOwner, DataLength and NumChildren.
-type Stat = wire.Stat
+// A Stat is a znode's metadata. A zxid is a write's place in the order of all writes.
+type Stat struct {
+	Czxid          int64 // of the node's creation
+	Mzxid          int64 // of the last change of its data
+	Ctime          int64 // when it was created, in Unix milliseconds
+	Mtime          int64 // when its data last changed
+	Version        int32 // counts changes of its data
+	Cversion       int32 // counts changes of its list of children
+	Aversion       int32 // counts changes of its ACL
+	EphemeralOwner int64 // the [Session.ID] of an ephemeral node's owner, else 0
+	DataLength     int32
+	NumChildren    int32
+	Pzxid          int64 // of the last change of its list of children
+}
 
 // AnyVersion is the expected version that matches every node.
-const AnyVersion = wire.AnyVersion
-
-// An ACL is one entry of a znode's access control list: it grants Perms to the
-// identity that Scheme and ID name.
-type ACL = wire.ACL
-
-// A Perm is a set of permissions.
-type Perm = wire.Perm
-
-// The permissions.
-const (
-	PermRead   = wire.PermRead
-	PermWrite  = wire.PermWrite
-	PermCreate = wire.PermCreate
-	PermDelete = wire.PermDelete
-	PermAdmin  = wire.PermAdmin
-	PermAll    = wire.PermAll
-)
-
-// WorldACL grants perms to anyone.
-func WorldACL(perms Perm) ACL { return ACL{Perms: perms, Scheme: "world", ID: "anyone"} }
-
-// CreatorACL grants perms to the identities that the client has authenticated as.
-func CreatorACL(perms Perm) ACL { return ACL{Perms: perms, Scheme: "auth"} }
-
-// DigestACL grants perms to clients that use [WithDigestAuth] with this user and password.
-func DigestACL(perms Perm, user, password string) ACL {
-	sum := sha1.Sum([]byte(user + ":" + password))
-	return ACL{Perms: perms, Scheme: "digest", ID: user + ":" + base64.StdEncoding.EncodeToString(sum[:])}
-}
+const AnyVersion = -1
 
 // A CreateOption says what kind of node to create. With none, the node is
 // persistent and has the client's default ACL.
@@ -70,9 +49,9 @@ type createFunc func(*Op)
 
 func (f createFunc) apply(op *Op) { f(op) }
 
-// TTL makes a node that the server deletes once it has no children and has not
-// been written for d. The server needs extendedTypesEnabled.
-func TTL(d time.Duration) CreateOption {
+// WithTTL makes a node that the server deletes once it has no children and has not
+// been written for d. A server that runs from a zoo.cfg needs extendedTypesEnabled.
+func WithTTL(d time.Duration) CreateOption {
 	return createFunc(func(op *Op) { op.flags, op.ttl = op.flags|expiring, d })
 }
 
@@ -195,7 +174,7 @@ var createModes = map[Flag]wire.CreateMode{
 
 // request checks op and translates it. Index is its position in a transaction.
 func (c *config) request(op *Op, index int) (wire.Request, error) {
-	req := wire.Request{Op: op.kind, Data: op.data, Version: op.version, ACL: op.acl, Reconfig: op.reconfig}
+	req := wire.Request{Op: op.kind, Data: op.data, Version: op.version, ACL: aclToWire(op.acl), Reconfig: op.reconfig}
 	if op.kind == wire.OpMulti {
 		req.Ops = make([]wire.Request, len(op.ops))
 		for i := range op.ops {
@@ -262,7 +241,7 @@ func (c *config) userPath(path string) string {
 
 // result translates the server's reply to op.
 func (c *config) result(op *Op, reply *wire.Response) Result {
-	r := Result{Path: op.path, Zxid: reply.Zxid, Data: reply.Data, Stat: reply.Stat, Children: reply.Children, ACL: reply.ACL}
+	r := Result{Path: op.path, Zxid: reply.Zxid, Data: reply.Data, Stat: Stat(reply.Stat), Children: reply.Children, ACL: aclFromWire(reply.ACL)}
 	switch {
 	case reply.Err != wire.OK:
 		r.Err = op.fail(0, refusal(reply.Err))

@@ -27,7 +27,7 @@ type config struct {
 	timeout    time.Duration
 	strict     bool
 	maxRequest int
-	acl        []ACL
+	acl        []wire.ACL
 	auth       []wire.Request
 	tls        *tls.Config
 	dial       func(ctx context.Context, addr string) (net.Conn, error)
@@ -67,7 +67,7 @@ func WithDigestAuth(user, password string) Option {
 
 // WithDefaultACL sets the ACL of the nodes that the client and its recipes
 // create. The default lets anyone do anything.
-func WithDefaultACL(acl ...ACL) Option { return func(c *config) { c.acl = slices.Clone(acl) } }
+func WithDefaultACL(acl ...ACL) Option { return func(c *config) { c.acl = aclToWire(acl) } }
 
 // WithTLS connects over TLS. Unless cfg names a server, each certificate is
 // checked against the host that was dialled. A nil cfg means no TLS.
@@ -126,6 +126,9 @@ func newConfig(servers string, opts []Option) (config, error) {
 }
 
 func (c *config) parseServers(list string) error {
+	if strings.Contains(list, "://") {
+		return errors.New("give host:port, not a URL")
+	}
 	hosts, chroot, _ := strings.Cut(strings.TrimSpace(list), "/")
 	if chroot != "" {
 		c.chroot = "/" + strings.TrimSuffix(chroot, "/")

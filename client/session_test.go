@@ -29,6 +29,7 @@ func TestConnectNamesWhatIsWrong(t *testing.T) {
 	}{
 		{" , ", refuse, "no server given"},
 		{"a:port", refuse, "the port must be a number"},
+		{"http://a:1", refuse, "not a URL"},
 		{"a:1/b//c", refuse, "chroot"},
 		{"a", client.WithSessionTimeout(15), "the session timeout is 15ns"},
 		{"a", client.WithMaxRequestSize(1), "request size limit"},

@@ -8,23 +8,32 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// An Event says what happened to the node at Path. Its fields are Type and Path.
-type Event = wire.Event
+// An Event says what happened to the node at Path.
+type Event struct {
+	Type EventType
+	Path string
+}
 
 // An EventType is the kind of an Event.
-type EventType = wire.EventType
+type EventType int32
 
 // The event types.
 const (
-	EventCreated         = wire.EventCreated
-	EventDeleted         = wire.EventDeleted
-	EventDataChanged     = wire.EventDataChanged
-	EventChildrenChanged = wire.EventChildrenChanged
-
 	// EventReset means that changes can no longer be followed, as when the
 	// session has ended. Read the node again.
-	EventReset EventType = 0
+	EventReset EventType = iota
+	EventCreated
+	EventDeleted
+	EventDataChanged
+	EventChildrenChanged
 )
+
+func (t EventType) String() string {
+	if t == EventReset {
+		return "reset"
+	}
+	return wire.EventType(t).String()
+}
 
 // A Watch fires once, at the first change after the read that set it. It
 // survives disconnects, and reports a change made during one. Watches on the

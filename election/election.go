@@ -35,10 +35,10 @@ func New(c *client.Client, path string, opts ...Option) *Election {
 	return e
 }
 
-// Campaign stands with a value that others can read, such as an address, and
+// Campaign stands with data that others can read, such as an address, and
 // waits through any outage until elected. Ctx bounds the wait only.
-func (e *Election) Campaign(ctx context.Context, value []byte) (*Term, error) {
-	h, err := e.line.Acquire(ctx, value)
+func (e *Election) Campaign(ctx context.Context, data []byte) (*Term, error) {
+	h, err := e.line.Lock(ctx, data)
 	if err != nil {
 		return nil, err
 	}
@@ -48,9 +48,9 @@ func (e *Election) Campaign(ctx context.Context, value []byte) (*Term, error) {
 // Lead campaigns, and calls f when elected, with a context that ends with ctx or
 // with the term. If the term is lost, Lead stands again once f has returned.
 // If f returns during its term, Lead resigns and returns what f did.
-func (e *Election) Lead(ctx context.Context, value []byte, f func(ctx context.Context, t *Term) error) error {
+func (e *Election) Lead(ctx context.Context, data []byte, f func(ctx context.Context, t *Term) error) error {
 	for {
-		t, err := e.Campaign(ctx, value)
+		t, err := e.Campaign(ctx, data)
 		if err != nil {
 			return err
 		}
@@ -74,14 +74,9 @@ func (t *Term) Token() int64 { return t.hold.Token() }
 // Guard returns an op that makes a transaction fail once someone else can lead.
 func (t *Term) Guard() client.Op { return t.hold.Guard() }
 
-// Set changes the value that others see, and keeps the term. It fails once the
+// Set changes the data that others see, and keeps the term. It fails once the
 // term has ended, and with [recipes.ErrLatchData] under [recipes.LatchMarker].
-func (t *Term) Set(ctx context.Context, value []byte) error {
-	if ended := context.Cause(t.Context()); ended != nil {
-		return &client.Error{Op: "setData", Path: t.hold.Path(), Err: ended}
-	}
-	return recipes.SetData(ctx, &t.hold.Session().Nodes, t.hold.Path(), value)
-}
+func (t *Term) Set(ctx context.Context, data []byte) error { return t.hold.Set(ctx, data) }
 
 // Resign ends the term and lets the next candidate lead. If ctx ends first,
 // that goes on in the background. It may be called again.

@@ -42,7 +42,7 @@ func TestCandidatesLeadInTheOrderInWhichTheyStood(t *testing.T) {
 			term := sdktest.Must(call.Wait())(t)
 			leader := sdktest.Must(el.Leader(ctx))(t)
 			for _, got := range []election.Candidate{leader, all[i]} {
-				if string(got.Value) != values[i] || got.Token != term.Token() || i > 0 && got.Token <= all[i-1].Token {
+				if string(got.Data) != values[i] || got.Token != term.Token() || i > 0 && got.Token <= all[i-1].Token {
 					t.Errorf("term %d has the token %d, and others see %+v", i, term.Token(), got)
 				}
 			}
@@ -119,7 +119,7 @@ func TestATermSurvivesAFaultAtEveryStep(t *testing.T) {
 		if err == nil {
 			if err = term.Set(ctx, []byte("ready")); err == nil && !s.Expires() {
 				all := sdktest.Must(election.New(other, "/e").Candidates(t.Context()))(t)
-				if len(all) != 1 || string(all[0].Value) != "ready" || all[0].Token != term.Token() {
+				if len(all) != 1 || string(all[0].Data) != "ready" || all[0].Token != term.Token() {
 					t.Errorf("the term has the token %d, and the candidates are %+v", term.Token(), all)
 				}
 			}

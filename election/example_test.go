@@ -47,7 +47,7 @@ func ExampleElection_Observe() {
 			fmt.Println("no leader")
 			break
 		}
-		fmt.Printf("the leader is at %s\n", leader.Value)
+		fmt.Printf("the leader is at %s\n", leader.Data)
 		if err := term.Resign(ctx); err != nil {
 			log.Fatal(err)
 		}

@@ -18,13 +18,13 @@ var ErrNoLeader = errors.New("no leader")
 // A Candidate leads, or waits to. What others read of it may be out of date by
 // the time they act; only the leader's own [Term] knows that it leads.
 type Candidate struct {
-	Value []byte
+	Data  []byte
 	Token int64     // that its term has, or will have
 	Since time.Time // when it stood, by the server's clock
 }
 
-func candidate(value []byte, stat client.Stat) Candidate {
-	return Candidate{value, stat.Czxid, time.UnixMilli(stat.Ctime)}
+func candidate(data []byte, stat client.Stat) Candidate {
+	return Candidate{data, stat.Czxid, time.UnixMilli(stat.Ctime)}
 }
 
 // Candidates returns all who stand, the leader first.
@@ -47,16 +47,16 @@ func (e *Election) Leader(ctx context.Context) (Candidate, error) {
 		} else if len(places) == 0 {
 			return Candidate{}, &client.Error{Op: "leader", Path: e.line.Path, Err: ErrNoLeader}
 		}
-		value, stat, err := e.line.Client.Get(ctx, wire.JoinPath(e.line.Path, places[0].Name))
+		data, stat, err := e.line.Client.Get(ctx, wire.JoinPath(e.line.Path, places[0].Name))
 		if err == nil {
-			return candidate(value, stat), nil
+			return candidate(data, stat), nil
 		} else if !errors.Is(err, client.ErrNoNode) {
 			return Candidate{}, err
 		}
 	}
 }
 
-// Observe yields the leader now, and whenever the leader or its value changes,
+// Observe yields the leader now, and whenever the leader or its data changes,
 // through any outage or change of session. While nobody stands it yields a
 // Candidate whose Token is 0. A slow reader skips to the latest state. The
 // sequence ends with an error: that of ctx, of a closed client, or a refusal.
@@ -73,7 +73,7 @@ func (e *Election) Observe(ctx context.Context) iter.Seq2[Candidate, error] {
 				if err != nil {
 					return err
 				}
-				if (now.Token != last.Token || !bytes.Equal(now.Value, last.Value)) && !yield(now, nil) {
+				if (now.Token != last.Token || !bytes.Equal(now.Data, last.Data)) && !yield(now, nil) {
 					w.Stop()
 					return nil
 				}
@@ -106,9 +106,9 @@ func (e *Election) watchLeader(ctx context.Context, s *client.Session) (Candidat
 			return Candidate{}, w, err
 		}
 		w.Stop()
-		value, stat, w, err := s.GetW(ctx, wire.JoinPath(e.line.Path, places[0].Name))
+		data, stat, w, err := s.GetW(ctx, wire.JoinPath(e.line.Path, places[0].Name))
 		if !errors.Is(err, client.ErrNoNode) {
-			return candidate(value, stat), w, err
+			return candidate(data, stat), w, err
 		}
 	}
 }

@@ -24,8 +24,8 @@ func observe(ctx context.Context, t *testing.T, c *client.Client) func() *sdktes
 
 func expect(t *testing.T, call *sdktest.Call[election.Candidate], value string, token int64) {
 	t.Helper()
-	if got := sdktest.Must(call.Wait())(t); string(got.Value) != value || got.Token != token {
-		t.Fatalf("observed %q with the token %d, want %q with %d", got.Value, got.Token, value, token)
+	if got := sdktest.Must(call.Wait())(t); string(got.Data) != value || got.Token != token {
+		t.Fatalf("observed %q with the token %d, want %q with %d", got.Data, got.Token, value, token)
 	}
 }
 
@@ -82,7 +82,7 @@ func TestObserveAndLeaderSurviveAFaultAtEveryStep(t *testing.T) {
 		el, ctx := election.New(c, "/e"), s.Arm(c)
 		var term *election.Term
 		for leader, err := range el.Observe(ctx) {
-			if string(leader.Value) == "second" {
+			if string(leader.Data) == "second" {
 				if leader, err = el.Leader(ctx); err == nil && leader.Token != term.Token() {
 					t.Errorf("the leader has the token %d, want %d", leader.Token, term.Token())
 				}
@@ -93,10 +93,10 @@ func TestObserveAndLeaderSurviveAFaultAtEveryStep(t *testing.T) {
 				return
 			case term == nil:
 				term = win(t, other, "first")
-			case string(leader.Value) == "first":
+			case string(leader.Data) == "first":
 				sdktest.Is(t, term.Resign(t.Context()), nil)
 				term = win(t, other, "second")
-			case string(leader.Value) == "second":
+			case string(leader.Data) == "second":
 				return
 			}
 		}

@@ -2,7 +2,6 @@ package lock
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -49,9 +48,5 @@ func List(ctx context.Context, c *client.Client, path string) ([]Contender, erro
 // replaces its Data, and closes its Hold.Revoked. The holder is free to ignore
 // that. A contender that has already left is no error.
 func Revoke(ctx context.Context, c *client.Client, whom Contender) error {
-	err := recipes.SetData(ctx, &c.Nodes, whom.Path, []byte(recipes.RevokeRequest))
-	if errors.Is(err, client.ErrNoNode) {
-		return nil
-	}
-	return err
+	return recipes.Revoke(ctx, c, whom.Path)
 }

@@ -3,6 +3,7 @@ package lock
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/paddock-zk/paddock/client"
@@ -15,7 +16,8 @@ import (
 // expiry holds for each, and the loss of one ends the context of all.
 type Multi struct{ mutexes []*Mutex }
 
-// NewMulti returns a lock on the mutexes at all of paths. It does no I/O.
+// NewMulti returns a lock on the mutexes at all of paths, of which there must be
+// at least one. It does no I/O.
 func NewMulti(c *client.Client, paths []string, opts ...Option) *Multi {
 	m := new(Multi)
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
@@ -57,6 +59,9 @@ func (m *Multi) Do(ctx context.Context, f func(ctx context.Context, h *MultiHold
 }
 
 func (m *Multi) acquire(ctx context.Context, take func(*Mutex, context.Context) (*Hold, error)) (*MultiHold, error) {
+	if len(m.mutexes) == 0 { // such a hold would exclude nobody, and never end
+		return nil, fmt.Errorf("%w: a lock on no paths", client.ErrBadArguments)
+	}
 	for {
 		h := new(MultiHold)
 		h.ctx, h.cancel = context.WithCancelCause(context.Background())

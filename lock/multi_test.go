@@ -108,3 +108,8 @@ func TestEachLockOfAMultiCanBeReentered(t *testing.T) {
 		take(t, multi.TryLock)
 	})
 }
+
+func TestAMultiOfNoPathsIsRefused(t *testing.T) {
+	_, err := lock.NewMulti(nil, nil).Lock(t.Context())
+	sdktest.Is(t, err, client.ErrBadArguments)
+}

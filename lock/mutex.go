@@ -16,9 +16,10 @@ import (
 )
 
 // ErrLocked means that a lock could not be had without waiting.
-var ErrLocked = recipes.ErrBusy
+var ErrLocked = recipes.ErrLocked
 
-// A Hold is one acquisition of a lock. Its main methods are Context, Token, Guard and Unlock.
+// A Hold is one acquisition of a lock. Its main methods are Context, Token, Guard
+// and Unlock; [recipes.Hold] describes them all.
 type Hold = recipes.Hold
 
 type options struct {
@@ -69,10 +70,10 @@ func New(c *client.Client, path string, opts ...Option) *Mutex {
 }
 
 // Lock waits for the lock, through any outage. Ctx bounds the wait only.
-func (m *Mutex) Lock(ctx context.Context) (*Hold, error) { return m.line.Acquire(ctx, m.data) }
+func (m *Mutex) Lock(ctx context.Context) (*Hold, error) { return m.line.Lock(ctx, m.data) }
 
 // TryLock is like Lock, but fails with [ErrLocked] if anyone holds the lock or waits for it.
-func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) { return m.line.TryAcquire(ctx, m.data) }
+func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) { return m.line.TryLock(ctx, m.data) }
 
 // Do waits for the lock, calls f, and unlocks after f has returned. F's context
 // ends with ctx or with the hold. If the hold was lost meanwhile, the error

@@ -11,8 +11,11 @@ import (
 	"github.com/paddock-zk/paddock/recipes"
 )
 
-// ErrSize means that a semaphore's size is below 1, or is not the size that its holders are using.
-var ErrSize = errors.New("wrong semaphore size")
+// ErrSizeMismatch means that the parties ahead use a semaphore of another size.
+var ErrSizeMismatch = errors.New("parties disagree on the semaphore's size")
+
+// permitMarker follows the size in the name of a semaphore's node.
+const permitMarker = "lease-"
 
 // A Semaphore is a lock that up to a fixed number may hold at once, first come,
 // first served. What [Mutex] says of goroutines, disconnects and expiry holds
@@ -29,7 +32,7 @@ type Semaphore struct {
 // [WithMarker] has no effect on it. It does no I/O.
 func NewSemaphore(c *client.Client, path string, size int, opts ...Option) *Semaphore {
 	s := &Semaphore{*New(c, path, opts...), size}
-	s.permit.line.Marker = fmt.Sprintf("of-%d-%s", size, recipes.LeaseMarker)
+	s.permit.line.Marker = fmt.Sprintf("of-%d-%s", size, permitMarker)
 	s.permit.line.WaitFor = s.waitFor
 	return s
 }
@@ -41,7 +44,7 @@ func (s *Semaphore) waitFor(ahead []recipes.Place) ([]recipes.Place, error) {
 		switch {
 		case p.Has(s.permit.line.Marker):
 		case i == 0:
-			return nil, fmt.Errorf("%w: %d here, but %d for %s", ErrSize, s.size, sizeOf(p), p.Name)
+			return nil, fmt.Errorf("%w: %d here, but %d for %s", ErrSizeMismatch, s.size, sizeOf(p), p.Name)
 		default:
 			return ahead[:i+1], nil // it is about to give up, unless it comes first before it looks
 		}
@@ -52,7 +55,7 @@ func (s *Semaphore) waitFor(ahead []recipes.Place) ([]recipes.Place, error) {
 	return ahead[len(ahead)-s.size:], nil
 }
 
-var sizeInName = regexp.MustCompile(`-of-(\d+)-` + recipes.LeaseMarker + `\d+$`)
+var sizeInName = regexp.MustCompile(`-of-(\d+)-` + permitMarker + `\d+$`)
 
 // sizeOf returns how many holders a place allows for, which is 1 outside a semaphore.
 func sizeOf(p recipes.Place) int {
@@ -98,7 +101,7 @@ func (s *Semaphore) Reenter(ctx context.Context, f func(ctx context.Context, h *
 
 func (s *Semaphore) check() error {
 	if s.size < 1 {
-		return &client.Error{Op: "acquire", Path: s.permit.line.Path, Err: fmt.Errorf("%w: %d", ErrSize, s.size)}
+		return &client.Error{Op: "lock", Path: s.permit.line.Path, Err: fmt.Errorf("%w: the size is %d, and must be at least 1", client.ErrBadArguments, s.size)}
 	}
 	return nil
 }

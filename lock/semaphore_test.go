@@ -79,11 +79,14 @@ func TestPartiesThatDisagreeOnTheSizeGetAnError(t *testing.T) {
 		c := e.Client()
 		h := take(t, lock.NewSemaphore(c, "/l", 2).Lock)
 		for _, size := range []int{-1, 0, 1, 3, 12} {
-			sem := lock.NewSemaphore(c, "/l", size)
-			refuse(t, sem.Lock, lock.ErrSize)
-			refuse(t, sem.TryLock, lock.ErrSize)
-			sdktest.Is(t, sem.Do(t.Context(), nil), lock.ErrSize)
-			sdktest.Is(t, sem.Reenter(t.Context(), nil), lock.ErrSize)
+			sem, want := lock.NewSemaphore(c, "/l", size), lock.ErrSizeMismatch
+			if size < 1 {
+				want = client.ErrBadArguments
+			}
+			refuse(t, sem.Lock, want)
+			refuse(t, sem.TryLock, want)
+			sdktest.Is(t, sem.Do(t.Context(), nil), want)
+			sdktest.Is(t, sem.Reenter(t.Context(), nil), want)
 		}
 		sdktest.Is(t, h.Unlock(t.Context()), nil)
 		take(t, lock.NewSemaphore(c, "/l", 3).TryLock) // an idle semaphore can change its size
@@ -111,7 +114,7 @@ func TestAPartyOfTheWrongSizeFailsNobodyElse(t *testing.T) {
 		call.Blocked(e)
 		sdktest.Is(t, h.Unlock(t.Context()), nil)
 		_, err := call.Wait()
-		sdktest.Is(t, err, lock.ErrSize)
+		sdktest.Is(t, err, lock.ErrSizeMismatch)
 	})
 }
 

@@ -236,7 +236,7 @@ func TestRoundTrips(t *testing.T) {
 			{"unique", 2, func(string) { sdktest.Must(d.Unique(ctx, "w", nil))(t) }},
 			{"reserve", 1, func(name string) { sdktest.Is(t, d.Reserve(ctx, name, nil), nil) }},
 			{"claim", 1, func(name string) { sdktest.Must(d.Claim(ctx, name, nil))(t) }},
-			{"slot", 2, func(string) { sdktest.Must(slots.Acquire(ctx, nil))(t) }},
+			{"slot", 2, func(string) { sdktest.Must(slots.Lock(ctx, nil))(t) }},
 			{"block", 3, func(string) { sdktest.Must(blocks.Next(ctx))(t) }},
 		} {
 			test.call(test.name + "-first")

@@ -83,14 +83,12 @@ func ExampleSlots() {
 	defer stop()
 	ctx := context.Background()
 
-	slot, err := naming.NewSlots(c, "/snowflake", 1024).Acquire(ctx, []byte("web-3"))
+	slots := naming.NewSlots(c, "/snowflake", 1024)
+	err := slots.Do(ctx, []byte("web-3"), func(ctx context.Context, slot *naming.Slot) error {
+		fmt.Println("worker id", slot.Number) // nobody else's until ctx ends
+		return nil
+	})
 	if err != nil {
-		log.Fatal(err)
-	}
-	if slot.Context().Err() == nil { // check before each use
-		fmt.Println("worker id", slot.Number)
-	}
-	if err := slot.Unlock(ctx); err != nil {
 		log.Fatal(err)
 	}
 	// Output: worker id 0
@@ -107,7 +105,7 @@ func ExampleRegistry() {
 		log.Fatal(err)
 	}
 
-	api := registry.Watch("api")
+	api := registry.Discover("api")
 	defer api.Close()
 	instance, err := api.Next(ctx) // each in turn, from memory
 	if err != nil {

@@ -21,7 +21,8 @@ import (
 	"github.com/paddock-zk/paddock/recipes"
 )
 
-// A Hold is one period of ownership. Its main methods are Context, Token, Guard and Unlock.
+// A Hold is one period of ownership. Its main methods are Context, Token, Guard
+// and Unlock; [recipes.Hold] describes them all.
 type Hold = recipes.Hold
 
 // The children that a recipe keeps for itself. Users' names cannot start with a dot.

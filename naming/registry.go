@@ -102,7 +102,7 @@ func (r *Registry) Services(ctx context.Context) ([]string, error) {
 }
 
 // Instances reads the instances of a service, in the order of their nodes' names.
-// It sees all that was committed before the call. To ask often, use [Registry.Watch].
+// It sees all that was committed before the call. To ask often, use [Registry.Discover].
 func (r *Registry) Instances(ctx context.Context, name string) (instances []Instance, err error) {
 	dir, err := child(r.path, name)
 	if err != nil {

@@ -64,7 +64,7 @@ func TestAServiceChoosesAmongItsEnabledInstances(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		c, ctx := e.Client(), t.Context()
 		r := NewRegistry(c, "/services")
-		live := NewRegistry(e.Client(), "/services").Watch("api")
+		live := NewRegistry(e.Client(), "/services").Discover("api")
 		_, err := live.Next(ctx)
 		wantErr(t, "before any", err, ErrNoInstance)
 
@@ -105,7 +105,7 @@ func TestAServiceReportsEachList(t *testing.T) {
 		defer cancel()
 		var g *Registration
 		var seen []string
-		for list, err := range r.Watch("api").Changes(ctx) {
+		for list, err := range r.Discover("api").Observe(ctx) {
 			switch seen = append(seen, fmt.Sprint(len(list), err)); len(seen) {
 			case 1:
 				g = register(t, r, "", 1)
@@ -131,7 +131,7 @@ func TestARestartedServiceTakesOverFromItsOldSession(t *testing.T) {
 		e.Link(crashed).Partition()
 		register(t, r, "a", 2)
 		crashed.Close()
-		awaitPorts(t, e, r, r.Watch("api"), 2)
+		awaitPorts(t, e, r, r.Discover("api"), 2)
 	})
 }
 
@@ -139,7 +139,7 @@ func TestARestartedServiceTakesOverFromItsOldSession(t *testing.T) {
 func TestARegistrationMeetsItsOldSessionsNode(t *testing.T) {
 	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
 		r := NewRegistry(e.Client(), "/services")
-		g, live := register(t, r, "a", 1), r.Watch("api")
+		g, live := register(t, r, "a", 1), r.Discover("api")
 		e.Server.Stop()
 		ctx, cancel := context.WithTimeout(t.Context(), 2*e.Timeout)
 		defer cancel()
@@ -157,7 +157,7 @@ func TestWhatChangedOfflineHoldsAfterwards(t *testing.T) {
 			sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 				c := e.Client()
 				r := NewRegistry(c, "/services")
-				changed, withdrawn, live := register(t, r, "a", 1), register(t, r, "b", 2), r.Watch("api")
+				changed, withdrawn, live := register(t, r, "a", 1), register(t, r, "b", 2), r.Discover("api")
 				awaitPorts(t, e, r, live, 1, 2)
 				if e.Link(c).Partition(); expire {
 					e.Expire(c)
@@ -184,7 +184,7 @@ func TestWhatChangedOfflineHoldsAfterwards(t *testing.T) {
 func TestRegistrationWithAFaultAtEveryStep(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
 		c, other := s.Client(), NewRegistry(s.Client(), "/services")
-		live, ctx := other.Watch("api"), s.Arm(c)
+		live, ctx := other.Discover("api"), s.Arm(c)
 		g, err := NewRegistry(c, "/services").Register(ctx, Instance{Name: "api", Port: 1})
 		if !cancelled(t, s, err) {
 			awaitPorts(t, s.Env, other, live, 1)
@@ -206,7 +206,7 @@ func TestDiscoveryWithAFaultAtEveryStep(t *testing.T) {
 		if list, err := r.Instances(ctx, "api"); !cancelled(t, s, err) && len(list) != 1 {
 			t.Errorf("found %v", list)
 		}
-		live := r.Watch("api")
+		live := r.Discover("api")
 		if in, err := live.Next(ctx); !cancelled(t, s, err) && in.ID != "a" {
 			t.Errorf("chose %v", in)
 		}
@@ -237,12 +237,12 @@ func TestRegistryRefusesBadInput(t *testing.T) {
 		e.NoLeftovers()
 		wantErr(t, "another id", register(t, r, "a", 1).Set(ctx, Instance{ID: "b"}), client.ErrBadArguments)
 
-		bad := r.Watch("a/b")
+		bad := r.Discover("a/b")
 		_, err := bad.Next(ctx)
 		wantErr(t, "a bad name", err, client.ErrInvalidPath)
 		bad.Close()
 		c.Close()
-		late := r.Watch("api")
+		late := r.Discover("api")
 		_, err = late.Next(ctx)
 		wantErr(t, "a closed client", err, client.ErrClosed)
 		late.Close()

@@ -33,9 +33,9 @@ type Service struct {
 
 type roster struct{ all, enabled []Instance }
 
-// Watch starts a live list of the service with this name. It does not wait. It
+// Discover starts a live list of the service with this name. It does not wait. It
 // needs ZooKeeper 3.6 or later.
-func (r *Registry) Watch(name string) *Service {
+func (r *Registry) Discover(name string) *Service {
 	path, err := child(r.path, name)
 	s := &Service{path: path, current: latest.New(roster{}), done: make(chan struct{})}
 	s.turn.Store(uint64(rand.Uint32())) // or all clients would start with the same instance
@@ -54,7 +54,7 @@ func (r *Registry) Watch(name string) *Service {
 func (s *Service) follow() {
 	defer close(s.done)
 	instances := map[string]Instance{}
-	for changes, err := range s.cache.Changes(context.Background()) {
+	for changes, err := range s.cache.Observe(context.Background()) {
 		if err != nil {
 			s.current.End(err)
 			return
@@ -84,9 +84,9 @@ func (s *Service) Instances(ctx context.Context) ([]Instance, error) {
 	return slices.Clone(r.all), err
 }
 
-// Changes yields the list now and after each change. A slow reader skips to the
+// Observe yields the list now and after each change. A slow reader skips to the
 // latest. The sequence ends with an error: that of ctx, of a Close, or a refusal.
-func (s *Service) Changes(ctx context.Context) iter.Seq2[[]Instance, error] {
+func (s *Service) Observe(ctx context.Context) iter.Seq2[[]Instance, error] {
 	return func(yield func([]Instance, error) bool) {
 		for r, err := range s.current.All(ctx) {
 			if !yield(slices.Clone(r.all), err) {

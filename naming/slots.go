@@ -12,8 +12,8 @@ import (
 	"github.com/paddock-zk/paddock/recipes"
 )
 
-// ErrNoSlot means that every slot is held.
-var ErrNoSlot = errors.New("no free slot")
+// ErrLocked means that every slot is held.
+var ErrLocked = recipes.ErrLocked
 
 // Slots lends the numbers from 0 to n-1, each to one holder at a time, such as
 // the worker ids of a Snowflake generator. It may be shared by goroutines.
@@ -37,20 +37,31 @@ type Slot struct {
 // NewSlots returns the n slots at path. It does no I/O.
 func NewSlots(c *client.Client, path string, n int) *Slots { return &Slots{c, path, n} }
 
-// Acquire takes the lowest free slot, and waits if there is none. Data tells
+// Lock takes the lowest free slot, and waits if there is none. Data tells
 // others who holds it. Ctx bounds the wait only.
-func (p *Slots) Acquire(ctx context.Context, data []byte) (*Slot, error) {
+func (p *Slots) Lock(ctx context.Context, data []byte) (*Slot, error) {
 	return p.acquire(ctx, data, true)
 }
 
-// TryAcquire is like Acquire, but fails with [ErrNoSlot] rather than wait for others.
-func (p *Slots) TryAcquire(ctx context.Context, data []byte) (*Slot, error) {
+// TryLock is like Lock, but fails with [ErrLocked] rather than wait for others.
+func (p *Slots) TryLock(ctx context.Context, data []byte) (*Slot, error) {
 	return p.acquire(ctx, data, false)
+}
+
+// Do waits for a slot, calls f, and unlocks after f has returned. F's context ends
+// with ctx or with the hold. If the hold was lost meanwhile, the error matches
+// the cause as well as f's error.
+func (p *Slots) Do(ctx context.Context, data []byte, f func(ctx context.Context, s *Slot) error) error {
+	slot, err := p.Lock(ctx, data)
+	if err != nil {
+		return err
+	}
+	return slot.Do(ctx, func(ctx context.Context, _ *Hold) error { return f(ctx, slot) })
 }
 
 func (p *Slots) acquire(ctx context.Context, data []byte, wait bool) (slot *Slot, err error) {
 	if p.n < 1 {
-		return nil, fail("acquire", p.path, fmt.Errorf("%w: there are %d slots", client.ErrBadArguments, p.n))
+		return nil, fail("lock", p.path, fmt.Errorf("%w: there are %d slots", client.ErrBadArguments, p.n))
 	}
 	err = p.client.Run(ctx, func(s *client.Session) error {
 		for losses := 0; ; losses++ {
@@ -68,7 +79,7 @@ func (p *Slots) acquire(ctx context.Context, data []byte, wait bool) (slot *Slot
 			}
 		}
 	})
-	return slot, fail("acquire", p.path, err)
+	return slot, fail("lock", p.path, err)
 }
 
 func (p *Slots) lowestFree(ctx context.Context, s *client.Session, wait bool) (int, error) {
@@ -89,7 +100,7 @@ func (p *Slots) lowestFree(ctx context.Context, s *client.Session, wait bool) (i
 			}
 		}
 		if !wait {
-			return 0, ErrNoSlot
+			return 0, ErrLocked
 		} else if r.Watch != nil {
 			if _, err := r.Watch.Wait(ctx); err != nil {
 				return 0, err

@@ -15,7 +15,7 @@ import (
 
 func takeSlot(t *testing.T, p *Slots, want int) *Slot {
 	t.Helper()
-	slot, err := p.Acquire(t.Context(), nil)
+	slot, err := p.Lock(t.Context(), nil)
 	sdktest.Is(t, err, nil)
 	if slot.Number != want {
 		t.Fatalf("got slot %d, want %d", slot.Number, want)
@@ -30,7 +30,7 @@ func TestSlotsGiveTheLowestFreeNumber(t *testing.T) {
 		var wg sync.WaitGroup
 		for i := range slots {
 			wg.Go(func() {
-				slot, err := pools[i%2].TryAcquire(t.Context(), nil)
+				slot, err := pools[i%2].TryLock(t.Context(), nil)
 				if wantErr(t, "with slots free", err, nil); err == nil {
 					slots[slot.Number] = slot
 				}
@@ -39,14 +39,14 @@ func TestSlotsGiveTheLowestFreeNumber(t *testing.T) {
 		if wg.Wait(); slices.Contains(slots, nil) {
 			t.Fatalf("a number was given twice: %v", slots)
 		}
-		_, err := pools[0].TryAcquire(t.Context(), nil)
-		wantErr(t, "with all held", err, ErrNoSlot)
+		_, err := pools[0].TryLock(t.Context(), nil)
+		wantErr(t, "with all held", err, ErrLocked)
 		sdktest.Is(t, slots[10].Unlock(t.Context()), nil)
 		sdktest.Is(t, slots[2].Unlock(t.Context()), nil)
 		takeSlot(t, pools[0], 2)
 		takeSlot(t, pools[1], 10)
 
-		_, err = NewSlots(e.Client(), "/slots", 0).Acquire(t.Context(), nil)
+		_, err = NewSlots(e.Client(), "/slots", 0).Lock(t.Context(), nil)
 		wantErr(t, "with no slots", err, client.ErrBadArguments)
 	})
 }
@@ -62,8 +62,8 @@ func TestACutOffHolderStopsBeforeItsSlotPassesOn(t *testing.T) {
 		}
 		e.Link(c).Heal()
 		sdktest.Is(t, old.Unlock(t.Context()), nil)
-		_, err := NewSlots(c, "/slots", 1).TryAcquire(t.Context(), nil)
-		wantErr(t, "after the old holder's Unlock", err, ErrNoSlot)
+		_, err := NewSlots(c, "/slots", 1).TryLock(t.Context(), nil)
+		wantErr(t, "after the old holder's Unlock", err, ErrLocked)
 	})
 }
 
@@ -87,11 +87,11 @@ func TestWaitingForASlotWithAFaultAtEveryStep(t *testing.T) {
 		var err error
 		go func() {
 			defer close(done)
-			slot, err = NewSlots(c, "/slots", 2).Acquire(ctx, nil)
+			slot, err = NewSlots(c, "/slots", 2).Lock(ctx, nil)
 		}()
 		s.Eventually(func() error { // it has read the list twice, and watches it
 			if len(s.Link(c).Requests()) < 4 && ctx.Err() == nil {
-				return ErrNoSlot
+				return ErrLocked
 			}
 			return nil
 		})
@@ -121,7 +121,7 @@ func TestACrowdTakesItsSlotsInFewTries(t *testing.T) {
 		var wg sync.WaitGroup
 		for range crowd {
 			wg.Go(func() {
-				_, err := pool.TryAcquire(t.Context(), nil)
+				_, err := pool.TryLock(t.Context(), nil)
 				wantErr(t, "with slots free", err, nil)
 			})
 		}

@@ -62,7 +62,7 @@ func (w *waiter) join() {
 	w.queue.client.Go(func(closing context.Context) {
 		w.awaitRoom(stay)
 		// The line only saves work, so a consumer that cannot join it watches for itself.
-		hold, err := recipes.Line{Client: w.queue.client, Path: w.queue.dir(idleDir)}.Acquire(stay, nil)
+		hold, err := recipes.Line{Client: w.queue.client, Path: w.queue.dir(idleDir)}.Lock(stay, nil)
 		close(w.first)
 		if err == nil {
 			<-stay.Done()

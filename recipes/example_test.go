@@ -14,7 +14,7 @@ import (
 
 // Once runs job in one process at a time, until one has recorded its success.
 func Once(ctx context.Context, c *client.Client, path string, job func(context.Context) error) error {
-	hold, err := recipes.Line{Client: c, Path: path + "/line"}.Acquire(ctx, nil)
+	hold, err := recipes.Line{Client: c, Path: path + "/line"}.Lock(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ package recipes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,10 +29,6 @@ var (
 	// ErrNodeDeleted means that someone else deleted the hold's node.
 	ErrNodeDeleted = errors.New("hold's node was deleted")
 )
-
-// RevokeRequest is the data that, written to a hold's node, asks for its release.
-// It is Curator's.
-const RevokeRequest = "__REVOKE__"
 
 // watchDelay is how old a hold is when it starts to watch its node, so that
 // a brief one costs no read and no event.
@@ -85,7 +82,7 @@ func (h *Hold) watch() {
 		if err != nil {
 			return // the hold has ended, or may not read its own node
 		}
-		if string(data) == RevokeRequest {
+		if string(data) == revokeRequest {
 			revoke()
 		}
 		if _, err := w.Wait(h.ctx); err != nil {
@@ -113,8 +110,8 @@ func (h *Hold) Path() string { return h.path }
 // Session returns the session that owns the node.
 func (h *Hold) Session() *client.Session { return h.session }
 
-// Revoked is closed when someone asks for the hold by writing [RevokeRequest] to
-// its node. The holder is free to ignore that.
+// Revoked is closed when someone asks for the hold with [Revoke].
+// The holder is free to ignore that.
 func (h *Hold) Revoked() <-chan struct{} { return h.revoked }
 
 // end ends the hold's context, and returns a context for removing the nodes:
@@ -213,7 +210,10 @@ func (h *Hold) Do(ctx context.Context, f func(context.Context, *Hold) error) (er
 		stop()
 		cancel(ErrReleased)
 		if lost := context.Cause(h.ctx); lost != nil && !errors.Is(lost, ErrReleased) && !errors.Is(err, lost) {
-			err = errors.Join(err, lost)
+			if err != nil {
+				lost = fmt.Errorf("%w: %w", lost, err)
+			}
+			err = fmt.Errorf("lost the hold on %s: %w", h.path, lost)
 		}
 		if failed := h.Unlock(ctx); failed != nil && ctx.Err() == nil {
 			err = errors.Join(err, failed)

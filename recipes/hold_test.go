@@ -83,7 +83,7 @@ func TestAHoldCanBeReleasedWithAContextThatEndsWithIt(t *testing.T) {
 func TestAHolderHearsARequestToRelease(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		h := acquire(t, e.Client())
-		sdktest.Is(t, recipes.SetData(t.Context(), &e.Client().Nodes, h.Path(), []byte(recipes.RevokeRequest)), nil)
+		sdktest.Is(t, recipes.Revoke(t.Context(), e.Client(), h.Path()), nil)
 		<-h.Revoked()
 		sdktest.Is(t, context.Cause(h.Context()), nil)
 	})

@@ -11,8 +11,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// ErrBusy means that a hold could not be had without waiting.
-var ErrBusy = errors.New("held by another")
+// ErrLocked means that a hold could not be had without waiting.
+var ErrLocked = errors.New("held by another")
 
 // errRejoin means that a waiter's node is gone, or of no use.
 var errRejoin = errors.New("lost the place in line")
@@ -35,17 +35,17 @@ type Line struct {
 	WaitFor func(ahead []Place) ([]Place, error)
 }
 
-// Acquire joins the line with a node that has this data, and waits for its turn.
+// Lock joins the line with a node that has this data, and waits for its turn.
 // It takes one round trip if nobody is ahead. Ctx bounds the wait only.
 //
 // It waits out disconnects. If its session expires or its node is deleted, it
 // joins again at the back. After an error its node is removed, if need be in the background.
-func (l Line) Acquire(ctx context.Context, data []byte) (*Hold, error) {
+func (l Line) Lock(ctx context.Context, data []byte) (*Hold, error) {
 	return l.acquire(ctx, data, true)
 }
 
-// TryAcquire is like Acquire, but fails with [ErrBusy] rather than wait for others.
-func (l Line) TryAcquire(ctx context.Context, data []byte) (*Hold, error) {
+// TryLock is like Lock, but fails with [ErrLocked] rather than wait for others.
+func (l Line) TryLock(ctx context.Context, data []byte) (*Hold, error) {
 	return l.acquire(ctx, data, false)
 }
 
@@ -61,7 +61,7 @@ func (l Line) acquire(ctx context.Context, data []byte, wait bool) (h *Hold, err
 		})
 	}
 	if err != nil {
-		return nil, &client.Error{Op: "acquire", Path: l.Path, Err: err}
+		return nil, &client.Error{Op: "lock", Path: l.Path, Err: err}
 	}
 	return h, nil
 }

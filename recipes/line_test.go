@@ -36,7 +36,7 @@ func TestALineRefusesBadNames(t *testing.T) {
 		c := e.Client()
 		for _, line := range []recipes.Line{{Path: "line"}, {Path: "/line/"}, {Path: "/line", Marker: "v2"}, {Path: "/line", Marker: "a/"}} {
 			line.Client = c
-			_, err := line.Acquire(t.Context(), nil)
+			_, err := line.Lock(t.Context(), nil)
 			sdktest.Is(t, err, client.ErrInvalidPath)
 		}
 		e.NoLeftovers()
@@ -84,7 +84,7 @@ func TestTheEndOfThirtyOneBits(t *testing.T) {
 			defer c.Close()
 			line := recipes.Line{Client: c, Path: "/line", WaitFor: func([]recipes.Place) ([]recipes.Place, error) { return nil, nil }}
 			acquire(t, c)
-			_, err := line.Acquire(t.Context(), nil)
+			_, err := line.Lock(t.Context(), nil)
 			sdktest.Is(t, err, want)
 			if want != nil {
 				e.AwaitChildren("/line", 1)

@@ -17,7 +17,7 @@ func session(t *testing.T, c *client.Client) *client.Session {
 
 func acquire(t *testing.T, c *client.Client) *recipes.Hold {
 	t.Helper()
-	return sdktest.Must(recipes.Line{Client: c, Path: "/line"}.Acquire(t.Context(), nil))(t)
+	return sdktest.Must(recipes.Line{Client: c, Path: "/line"}.Lock(t.Context(), nil))(t)
 }
 
 // read returns the current state of a node.

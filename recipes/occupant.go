@@ -2,7 +2,6 @@ package recipes
 
 import (
 	"context"
-	"errors"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/wire"
@@ -36,21 +35,4 @@ func (l Line) Occupants(ctx context.Context) ([]Occupant, error) {
 		}
 	}
 	return occupants, nil
-}
-
-// ErrLatchData means that a node marked with [LatchMarker] was to be changed.
-// The Curator LeaderLatch behind it would lose its watch, and never lead.
-var ErrLatchData = errors.New("the data of a LeaderLatch node must not change")
-
-// SetData replaces the data of a node in a line, whatever replies are lost.
-func SetData(ctx context.Context, n *client.Nodes, path string, data []byte) error {
-	if (Place{Name: path}).Has(LatchMarker) {
-		return &client.Error{Op: "setData", Path: path, Err: ErrLatchData}
-	}
-	for {
-		_, err := n.Set(ctx, path, data, client.AnyVersion)
-		if !errors.Is(err, client.ErrUnknownOutcome) || ctx.Err() != nil {
-			return err
-		}
-	}
 }

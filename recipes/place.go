@@ -15,7 +15,6 @@ const (
 	LatchMarker     = "latch-"   // Curator's LeaderLatch
 	ReadMarker      = "__READ__" // Curator's read-write lock
 	WriteMarker     = "__WRIT__"
-	LeaseMarker     = "lease-"   // Curator's semaphore
 	KazooLockMarker = "__lock__" // kazoo's Lock and Election
 	KazooReadMarker = "__rlock__"
 )

@@ -28,7 +28,7 @@ func (t *ticket) awaitTurn(ctx context.Context, names []string, wait bool) error
 		case err != nil || n == 0:
 			return err
 		case !wait:
-			return ErrBusy
+			return ErrLocked
 		case n == 1 || n <= maxWatched && len(ahead) >= 2*n:
 			names, err = t.watchPlaces(ctx, blockers)
 		default:
@@ -96,7 +96,9 @@ func awaitAny(ctx context.Context, reads []client.Result) error {
 			wake()
 		})
 	}
-	_, _ = reads[0].Watch.Wait(sleep) // the next read reports the end of ctx
+	if _, err := reads[0].Watch.Wait(sleep); errors.Is(err, context.Cause(ctx)) {
+		return err // ctx has ended, and not just the sleep
+	}
 	return nil
 }
 

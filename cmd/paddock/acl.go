@@ -35,7 +35,7 @@ runs the command, by --auth or --tls-cert.`,
 		}
 		entries, lines := make([]string, len(acl)), make([]string, len(acl))
 		for i, a := range acl {
-			entries[i] = wire.FormatACL(a)
+			entries[i] = wire.FormatACL(wire.ACL{Perms: wire.Perm(a.Perms), Scheme: a.Scheme, ID: a.ID})
 			lines[i] = printable(entries[i], "")
 		}
 		return c.print(entries, lines...)
@@ -48,7 +48,7 @@ func parseACL(entries []string) (acl []client.ACL, _ error) {
 		if err != nil {
 			return nil, usageError{err}
 		}
-		acl = append(acl, a)
+		acl = append(acl, client.ACL{Perms: client.Perm(a.Perms), Scheme: a.Scheme, ID: a.ID})
 	}
 	return acl, nil
 }

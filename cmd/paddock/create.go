@@ -41,7 +41,7 @@ func newCreate() *cobra.Command {
 			if *ttl < time.Millisecond {
 				return usagef("--ttl must be at least 1ms")
 			}
-			opts = append(opts, client.TTL(*ttl))
+			opts = append(opts, client.WithTTL(*ttl))
 		}
 		if acl, err := parseACL(*entries); err != nil {
 			return err

@@ -61,7 +61,7 @@ var outcomes = []struct {
 	{client.ErrBadVersion, exitConflict, "the node has another version"},
 	{client.ErrNotEmpty, exitConflict, "the node has children"},
 	{client.ErrNoChildrenForEphemerals, exitConflict, "an ephemeral node cannot have children"},
-	{lock.ErrSize, exitConflict, ""},
+	{lock.ErrSizeMismatch, exitConflict, ""},
 	{barrier.ErrSizeMismatch, exitConflict, ""},
 	{naming.ErrTaken, exitConflict, ""},
 	{client.ErrInvalidACL, exitUsage, "the server refused the ACL: check each scheme and ID; the scheme auth needs --auth or --tls-cert"},

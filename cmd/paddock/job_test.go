@@ -199,8 +199,8 @@ func TestElectStandsAgainAfterALoss(t *testing.T) {
 	leader.out.await(t, "leads")
 	e := election.New(connect(t, s.Addr()), "/e")
 	first := must(e.Leader(t.Context()))
-	if got, want := leader.out.String(), fmt.Sprintln("leads", first.Token); got != want || string(first.Value) != "host-1" {
-		t.Errorf("the command printed %q, want %q; others see %q", got, want, first.Value)
+	if got, want := leader.out.String(), fmt.Sprintln("leads", first.Token); got != want || string(first.Data) != "host-1" {
+		t.Errorf("the command printed %q, want %q; others see %q", got, want, first.Data)
 	}
 	c.ok("rm", decode[[]jsonHolder](t, c.ok("holders /e --json"))[0].Path)
 	leader.out.await(t, `leads \d+\nleads`)

@@ -63,13 +63,9 @@ type jsonEvent struct {
 	Path string `json:"path"`
 }
 
-var eventNames = map[client.EventType]string{
-	client.EventReset: "reset", client.EventCreated: "created", client.EventDataChanged: "changed", client.EventDeleted: "deleted",
-}
-
 func (c *call) printEvents(events []client.Event) error {
 	for _, e := range events {
-		if err := c.print(jsonEvent{eventNames[e.Type], e.Path}, eventNames[e.Type]+" "+e.Path); err != nil {
+		if err := c.print(jsonEvent{e.Type.String(), e.Path}, e.Type.String()+" "+e.Path); err != nil {
 			return err
 		}
 	}

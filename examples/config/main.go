@@ -47,7 +47,7 @@ func run(ctx context.Context, servers string) error {
 	edits := operatorsEdits(ctx, operator)
 	settings := followLimits(service) // a request handler would call settings.Get()
 	defer settings.Close()
-	for current, err := range settings.Changes(ctx) {
+	for current, err := range settings.Observe(ctx) {
 		switch {
 		case errors.Is(err, config.ErrInvalid):
 			fmt.Printf("keeping %+v: %v\n", current, err)

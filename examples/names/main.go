@@ -48,7 +48,7 @@ func startWorker(ctx context.Context, c *client.Client) error {
 	if err != nil {
 		return err
 	}
-	slot, err := naming.NewSlots(c, "/shop/worker-ids", 1024).Acquire(ctx, []byte(name))
+	slot, err := naming.NewSlots(c, "/shop/worker-ids", 1024).Lock(ctx, []byte(name))
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func startWorker(ctx context.Context, c *client.Client) error {
 
 func dispatch(ctx context.Context, c *client.Client) error {
 	orders := naming.NewSequence(c, "/shop/order-ids")
-	packing := naming.NewRegistry(c, "/shop/services").Watch("packing")
+	packing := naming.NewRegistry(c, "/shop/services").Discover("packing")
 	defer packing.Close()
 
 	var last int64

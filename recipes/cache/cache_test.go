@@ -82,7 +82,7 @@ func replay(t *testing.T, c *Cache) func() map[string]client.Node {
 	nodes := map[string]client.Node{}
 	t.Cleanup(wg.Wait)
 	wg.Go(func() {
-		for changes, err := range c.Changes(t.Context()) {
+		for changes, err := range c.Observe(t.Context()) {
 			if err != nil && t.Context().Err() == nil {
 				t.Error(err)
 			}
@@ -225,7 +225,7 @@ func TestASlowReaderGetsTheNetChangeAndHoldsUpNobody(t *testing.T) {
 		m := newModel(t, e)
 		m.put("/r/kept", "first")
 		c := NewChildren(e.Client(), "/r")
-		next, stop := iter.Pull2(c.Changes(t.Context()))
+		next, stop := iter.Pull2(c.Observe(t.Context()))
 		defer stop()
 		_, err, _ := next()
 		sdktest.Is(t, err, nil)
@@ -323,7 +323,7 @@ func TestEndsSayWhy(t *testing.T) {
 
 			e.Link(cl).Partition()
 			var last error
-			for _, last = range closed.Changes(ctx) {
+			for _, last = range closed.Observe(ctx) {
 				closed.Close()
 			}
 			sdktest.Is(t, last, ErrClosed)
@@ -366,7 +366,7 @@ func TestLoadingIsPipelinedAndAChangeCostsOneRead(t *testing.T) {
 		if c.Len() != 5001 || trips > 20 || sent > 5060 {
 			t.Errorf("loaded %d nodes in %d round trips and %d requests", c.Len(), trips, sent)
 		}
-		for _, err := range c.Changes(t.Context()) {
+		for _, err := range c.Observe(t.Context()) {
 			sdktest.Is(t, err, nil)
 			if !c.Get("/r/7/57").Exists {
 				break

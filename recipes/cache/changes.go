@@ -20,17 +20,17 @@ type Change struct {
 	Old, New client.Node
 }
 
-// A reader is one loop over Changes. The cache's mutex guards pending.
+// A reader is one loop over Observe. The cache's mutex guards pending.
 type reader struct {
 	pending map[string]Change
 	wake    chan struct{}
 }
 
-// Changes yields the whole cache as created nodes, once it is filled and even if
+// Observe yields the whole cache as created nodes, once it is filled and even if
 // it is empty. Then it yields what has changed since the slice before. Each slice
 // is sorted by path and names a node once, so a slow reader skips to the latest
 // state and holds up nobody. The sequence ends with ctx's error or [Cache.Err].
-func (c *Cache) Changes(ctx context.Context) iter.Seq2[[]Change, error] {
+func (c *Cache) Observe(ctx context.Context) iter.Seq2[[]Change, error] {
 	return func(yield func([]Change, error) bool) {
 		if err := c.Wait(ctx); err != nil {
 			yield(nil, err)

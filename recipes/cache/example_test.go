@@ -27,7 +27,7 @@ func Example() {
 	// Output: 10.0.0.7
 }
 
-func ExampleCache_Changes() {
+func ExampleCache_Observe() {
 	c, stop := sdktest.Connect()
 	defer stop()
 	ctx := context.Background()
@@ -37,7 +37,7 @@ func ExampleCache_Changes() {
 
 	tree := cache.NewTree(c, "/app")
 	defer tree.Close()
-	for changes, err := range tree.Changes(ctx) {
+	for changes, err := range tree.Observe(ctx) {
 		if err != nil {
 			log.Fatal(err)
 		}

@@ -52,7 +52,7 @@ func WithCheck[T any](check func(T) error) Option[T] {
 // [client.ErrUnknownOutcome] if the session ends before the client can find out;
 // see [recipes.Update].
 type Value[T any] struct {
-	options[T]
+	opts     options[T]
 	client   *client.Client
 	path     string
 	fallback T
@@ -73,7 +73,7 @@ type reading[T any] struct {
 // New starts to follow the value at path. It does not wait; see [Value.Wait].
 func New[T any](c *client.Client, path string, fallback T, opts ...Option[T]) *Value[T] {
 	v := &Value[T]{
-		options: options[T]{
+		opts: options[T]{
 			encode: func(value T) ([]byte, error) { return json.Marshal(value) },
 			decode: func(data []byte) (value T, err error) {
 				err = json.Unmarshal(data, &value)
@@ -85,7 +85,7 @@ func New[T any](c *client.Client, path string, fallback T, opts ...Option[T]) *V
 		done: make(chan struct{}), current: latest.New(reading[T]{value: fallback}),
 	}
 	for _, opt := range opts {
-		opt(&v.options)
+		opt(&v.opts)
 	}
 	if !c.Go(func(context.Context) { v.follow() }) {
 		v.follow() // the cache stops with the client
@@ -95,7 +95,7 @@ func New[T any](c *client.Client, path string, fallback T, opts ...Option[T]) *V
 
 func (v *Value[T]) follow() {
 	defer close(v.done)
-	for _, err := range v.cache.Changes(context.Background()) {
+	for _, err := range v.cache.Observe(context.Background()) {
 		v.load(err)
 	}
 }
@@ -123,9 +123,9 @@ func (v *Value[T]) load(stopped error) {
 }
 
 func (v *Value[T]) parse(data []byte) (T, error) {
-	value, err := v.decode(data)
+	value, err := v.opts.decode(data)
 	if err == nil {
-		err = v.check(value)
+		err = v.opts.check(value)
 	}
 	return value, invalid(err)
 }
@@ -157,10 +157,10 @@ func (v *Value[T]) Err() error {
 	return cmp.Or(err, r.invalid)
 }
 
-// Changes yields Get and Err once the node has been read, and after each change.
+// Observe yields Get and Err once the node has been read, and after each change.
 // A slow reader skips to the latest. The sequence goes on after [ErrInvalid], and
 // ends with any other error, such as that of ctx.
-func (v *Value[T]) Changes(ctx context.Context) iter.Seq2[T, error] {
+func (v *Value[T]) Observe(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for r, err := range v.current.All(ctx) {
 			if !yield(r.value, cmp.Or(err, r.invalid)) {
@@ -194,9 +194,9 @@ func (v *Value[T]) Update(ctx context.Context, change func(T) (T, error)) error 
 }
 
 func (v *Value[T]) copyFallback() (value T, err error) {
-	data, err := v.encode(v.fallback)
+	data, err := v.opts.encode(v.fallback)
 	if err == nil {
-		value, err = v.decode(data)
+		value, err = v.opts.decode(data)
 	}
 	return value, invalid(err)
 }
@@ -207,7 +207,7 @@ func (v *Value[T]) write(ctx context.Context, op string, next func(old client.No
 		if err != nil {
 			return nil, err
 		}
-		data, err := v.encode(value)
+		data, err := v.opts.encode(value)
 		if err != nil {
 			return nil, invalid(err)
 		}

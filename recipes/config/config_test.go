@@ -81,7 +81,7 @@ func TestABadValueIsReportedAndTheLastGoodOneStays(t *testing.T) {
 			{7, nil, client.SyncOp()},
 			{7, config.ErrClosed, client.SyncOp()},
 		}
-		for value, err := range v.Changes(ctx) {
+		for value, err := range v.Observe(ctx) {
 			step := steps[0]
 			if value != step.value || v.Get() != value || !errors.Is(err, step.err) || !errors.Is(v.Err(), step.err) {
 				t.Fatalf("got %d, %v; want %d, %v", value, err, step.value, step.err)

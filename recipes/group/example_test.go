@@ -30,7 +30,7 @@ func Example() {
 			fmt.Println(m.ID, "left")
 		}
 		for _, m := range change.Joined {
-			fmt.Printf("%s joined at %s\n", m.ID, m.Payload)
+			fmt.Printf("%s joined at %s\n", m.ID, m.Data)
 		}
 		if len(change.Members) == 0 {
 			break

@@ -28,15 +28,15 @@ type Group struct {
 // New returns the group at path. It does no I/O.
 func New(c *client.Client, path string) *Group { return &Group{c, path} }
 
-// Join adds a member with a payload that others can read, such as an address.
+// Join adds a member with data that others can read, such as an address.
 // The id is a node's name, and must be this member's alone. If another session
 // has it, as just after a crash and restart, Join waits for that one to leave.
 // Ctx bounds the wait only.
-func (g *Group) Join(ctx context.Context, id string, payload []byte) (*Membership, error) {
+func (g *Group) Join(ctx context.Context, id string, data []byte) (*Membership, error) {
 	if err := checkNames(g.path, "id", id); err != nil {
 		return nil, &client.Error{Op: "join", Path: g.path, Err: err}
 	}
-	p, err := recipes.Announce(ctx, g.client, wire.JoinPath(g.path, id), payload)
+	p, err := recipes.Announce(ctx, g.client, wire.JoinPath(g.path, id), data)
 	if err != nil {
 		return nil, err
 	}
@@ -59,10 +59,10 @@ func checkNames(path, what string, names ...string) error {
 // A Membership keeps one member in its group until Leave.
 type Membership struct{ presence *recipes.Presence }
 
-// Set changes the payload, and waits until that is stored. If ctx ends first, it
-// is stored later. A payload that is refused ends the membership.
-func (m *Membership) Set(ctx context.Context, payload []byte) error {
-	return m.presence.Set(ctx, payload)
+// Set changes the data, and waits until that is stored. If ctx ends first, it
+// is stored later. Data that is refused ends the membership.
+func (m *Membership) Set(ctx context.Context, data []byte) error {
+	return m.presence.Set(ctx, data)
 }
 
 // Leave takes the member out of the group. If ctx ends first, that goes on in

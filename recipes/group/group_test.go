@@ -17,15 +17,15 @@ import (
 
 func TestMain(m *testing.M) { sdktest.Main(m) }
 
-func join(t *testing.T, c *client.Client, id, payload string) *group.Membership {
+func join(t *testing.T, c *client.Client, id, data string) *group.Membership {
 	t.Helper()
-	return sdktest.Must(group.New(c, "/g").Join(t.Context(), id, []byte(payload)))(t)
+	return sdktest.Must(group.New(c, "/g").Join(t.Context(), id, []byte(data)))(t)
 }
 
 func describe(mark string, members []group.Member) string {
 	var text strings.Builder
 	for _, m := range members {
-		fmt.Fprintf(&text, "%s%s=%s ", mark, m.ID, m.Payload)
+		fmt.Fprintf(&text, "%s%s=%s ", mark, m.ID, m.Data)
 	}
 	return text.String()
 }

@@ -17,9 +17,9 @@ import (
 
 // A Member is what others can read of one who has joined.
 type Member struct {
-	ID      string
-	Payload []byte    // shared between readers, so do not change it
-	Since   time.Time // when it last joined, by the server's clock
+	ID    string
+	Data  []byte    // shared between readers, so do not change it
+	Since time.Time // when it last joined, by the server's clock
 }
 
 func member(path string, n client.Node) Member {
@@ -33,7 +33,7 @@ type Change struct {
 	Members []Member
 	Left    []Member
 	Joined  []Member
-	Updated []Member // whose payload has changed
+	Updated []Member // whose data has changed
 }
 
 // Members returns the members in the order of their ids, without any that the
@@ -67,7 +67,7 @@ func (g *Group) Observe(ctx context.Context) iter.Seq2[Change, error] {
 		mirror := cache.NewChildren(g.client, g.path)
 		defer mirror.Close()
 		members, first := map[string]Member{}, true
-		for nodes, err := range mirror.Changes(ctx) {
+		for nodes, err := range mirror.Observe(ctx) {
 			if err != nil {
 				yield(Change{}, err)
 				return

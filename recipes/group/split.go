@@ -115,7 +115,7 @@ func (s *Split) Run(ctx context.Context, id string, f func(ctx context.Context, 
 // own takes a partition, and again after each loss, until ctx ends or something fails.
 func (s *Split) own(ctx context.Context, name, id string, f func(context.Context, *Partition) error) (failed error) {
 	for failed == nil && ctx.Err() == nil {
-		h, err := s.line(name).Acquire(ctx, []byte(id))
+		h, err := s.line(name).Lock(ctx, []byte(id))
 		if err == nil {
 			// Do's own error says that the hold was lost, which f has been told.
 			_ = h.Do(ctx, func(ctx context.Context, h *recipes.Hold) error {

@@ -182,7 +182,7 @@ func claimName(_ context.Context, w worker) (step, error) {
 
 func slot(_ context.Context, w worker) (step, error) {
 	slots := naming.NewSlots(w.client, w.root, 1024)
-	return cycle(func(ctx context.Context) (*naming.Slot, error) { return slots.Acquire(ctx, nil) }, (*naming.Slot).Unlock), nil
+	return cycle(func(ctx context.Context) (*naming.Slot, error) { return slots.Lock(ctx, nil) }, (*naming.Slot).Unlock), nil
 }
 
 func register(_ context.Context, w worker) (step, error) {
@@ -234,7 +234,7 @@ func liveConfig(_ context.Context, w worker) (step, error) {
 		c.Go(func(ctx context.Context) {
 			value := config.New(c, w.root, 0)
 			defer value.Close()
-			for n, err := range value.Changes(ctx) {
+			for n, err := range value.Observe(ctx) {
 				if err == nil && n > 0 {
 					seen <- n
 				}

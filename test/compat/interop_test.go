@@ -147,7 +147,7 @@ func agreeOnLeader(t *testing.T, r rivalry, e *election.Election) {
 	must(t, resign(bounded(t)))
 	r.peer.answer(r.command("acquire"), "held")
 	must(t, r.c.Sync(bounded(t)))
-	if leader, err := e.Leader(bounded(t)); err != nil || string(leader.Value) != "java" {
+	if leader, err := e.Leader(bounded(t)); err != nil || string(leader.Data) != "java" {
 		t.Errorf("leader of %s = %+v, %v, want java", r.path, leader, err)
 	}
 	r.peer.answer(r.command("release"), "released")
