@@ -22,6 +22,7 @@ var layers = [][]string{
 	{"barrier", "election", "naming", "queue", "recipes/group", "recipes/config"},
 	{"lock", "recipes/cache", "recipes/counter"},
 	{"recipes"},
+	{"internal/errs"},
 	{"client"},
 	{"internal"},
 }

@@ -7,9 +7,9 @@ package barrier
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -77,15 +77,8 @@ func (g *Gate) Wait(ctx context.Context) error {
 
 // run calls f on one session after another, and names op in its error.
 func run(ctx context.Context, c *client.Client, op, path string, f func(*client.Session) error) error {
-	if err := wire.ValidatePath(path); err != nil {
-		return fail(op, path, fmt.Errorf("%w: %w", client.ErrInvalidPath, err))
+	if err := errs.CheckPath(path); err != nil {
+		return errs.Wrap(op, path, err)
 	}
-	return fail(op, path, c.Run(ctx, f))
-}
-
-func fail(op, path string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &client.Error{Op: op, Path: path, Err: err}
+	return errs.Wrap(op, path, c.Run(ctx, f))
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -78,7 +79,7 @@ func (d *Double) child(name string) string { return wire.JoinPath(d.path, name) 
 // learn of that, and then leaves it to the background.
 func (d *Double) Enter(ctx context.Context) (round *Round, err error) {
 	if d.size < 1 || d.size > MaxParties {
-		return nil, fail("enter", d.path, fmt.Errorf("%w: %d parties, and it must be 1 to %d", client.ErrBadArguments, d.size, MaxParties))
+		return nil, errs.Wrap("enter", d.path, fmt.Errorf("%w: %d parties, and it must be 1 to %d", client.ErrBadArguments, d.size, MaxParties))
 	}
 	err = run(ctx, d.client, "enter", d.path, func(s *client.Session) error {
 		for drewLast := false; ; {
@@ -216,7 +217,7 @@ func (d *Double) tell(parties []recipes.Place, data string) []client.Op {
 
 // undecided reports whether a write was overtaken or its reply lost, so that a fresh read must tell what to do.
 func undecided(err error) bool {
-	return errors.Is(err, client.ErrBadVersion) || errors.Is(err, client.ErrNoNode) || errors.Is(err, client.ErrUnknownOutcome)
+	return errs.Overtaken(err) || errors.Is(err, client.ErrUnknownOutcome)
 }
 
 // Leave waits until every party of the round has called Leave or dropped out. In
@@ -224,7 +225,7 @@ func undecided(err error) bool {
 // by Abandon, when its session ends, or when its Leave fails before the round is over.
 func (r *Round) Leave(ctx context.Context) error {
 	if r.ended.Swap(true) {
-		return fail("leave", r.barrier.path, errors.New("the round has been left already"))
+		return errs.Wrap("leave", r.barrier.path, errors.New("the round has been left already"))
 	}
 	out := fmt.Sprintf("%s%s%010d", r.prefix, outMarker, r.node.Seq)
 	err := r.leave(ctx, r.barrier.child(out))
@@ -233,7 +234,7 @@ func (r *Round) Leave(ctx context.Context) error {
 	} else {
 		recipes.DiscardPrefix(r.session, r.barrier.path, r.prefix)
 	}
-	return fail("leave", r.barrier.path, err)
+	return errs.Wrap("leave", r.barrier.path, err)
 }
 
 // Abandon drops out of the round, in the background. It does nothing after

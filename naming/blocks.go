@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/cause"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes/counter"
 )
 
@@ -47,7 +48,7 @@ func (b *Blocks) Next(ctx context.Context) (int64, error) {
 			return current.last - left, nil
 		}
 		if err := b.replace(ctx, current); err != nil {
-			return 0, fail("next", b.path, err)
+			return 0, errs.Wrap("next", b.path, err)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -41,7 +42,7 @@ func New(c *client.Client, path string) *Directory { return &Directory{c, path} 
 // numbers come from a [Sequence] of that prefix.
 func (d *Directory) Unique(ctx context.Context, prefix string, data []byte) (string, error) {
 	if _, err := child(d.path, prefix); err != nil {
-		return "", fail("unique", d.path, err)
+		return "", errs.Wrap("unique", d.path, err)
 	}
 	numbers := NewSequence(d.client, wire.JoinPath(wire.JoinPath(d.path, numbersDir), prefix))
 	for {
@@ -117,7 +118,7 @@ func list(ctx context.Context, c *client.Client, dir string) (names []string, er
 		return r.Err
 	})
 	slices.Sort(names)
-	return names, fail("list", dir, err)
+	return names, errs.Wrap("list", dir, err)
 }
 
 func (d *Directory) claims() string { return wire.JoinPath(d.path, claimsDir) }
@@ -126,7 +127,7 @@ func (d *Directory) claims() string { return wire.JoinPath(d.path, claimsDir) }
 func (d *Directory) run(ctx context.Context, op, name string, f func(s *client.Session, path string) error) error {
 	path, err := child(d.path, name)
 	if err != nil {
-		return fail(op, d.path, err)
+		return errs.Wrap(op, d.path, err)
 	}
 	switch err = d.client.Run(ctx, func(s *client.Session) error { return f(s, path) }); {
 	case errors.Is(err, client.ErrNodeExists), errors.Is(err, client.ErrNoChildrenForEphemerals):
@@ -134,5 +135,5 @@ func (d *Directory) run(ctx context.Context, op, name string, f func(s *client.S
 	case errors.Is(err, client.ErrNoNode):
 		err = ErrNotFound
 	}
-	return fail(op, path, err)
+	return errs.Wrap(op, path, err)
 }

@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -37,17 +38,7 @@ func child(dir, name string) (string, error) {
 		return "", fmt.Errorf("%w: the name %q is empty, starts with a dot or has a slash", client.ErrInvalidPath, name)
 	}
 	path := wire.JoinPath(dir, name)
-	return path, checkPath(dir, path)
-}
-
-// checkPath is for paths that are joined to others, where "" would pass for the root.
-func checkPath(paths ...string) error {
-	for _, path := range paths {
-		if err := wire.ValidatePath(path); err != nil {
-			return fmt.Errorf("%w: %w", client.ErrInvalidPath, err)
-		}
-	}
-	return nil
+	return path, errs.CheckPath(dir, path)
 }
 
 // readLatest does a read that sees all that was committed before the call.
@@ -58,11 +49,4 @@ func readLatest(ctx context.Context, s *client.Session, read client.Op) client.R
 		return results[0]
 	}
 	return results[1]
-}
-
-func fail(op, path string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &client.Error{Op: op, Path: path, Err: err}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -55,7 +56,7 @@ func (r *Registry) Register(ctx context.Context, in Instance) (*Registration, er
 		data, err = in.encode()
 	}
 	if err != nil {
-		return nil, fail("register", r.path, err)
+		return nil, errs.Wrap("register", r.path, err)
 	}
 	presence, err := recipes.Announce(ctx, r.client, path, data)
 	if err != nil {
@@ -79,7 +80,7 @@ func (g *Registration) Set(ctx context.Context, in Instance) error {
 		err = fmt.Errorf("%w: an instance cannot change its name or id", client.ErrBadArguments)
 	}
 	if err != nil {
-		return fail("set", g.presence.Path(), err)
+		return errs.Wrap("set", g.presence.Path(), err)
 	}
 	return g.presence.Set(ctx, data)
 }
@@ -106,7 +107,7 @@ func (r *Registry) Services(ctx context.Context) ([]string, error) {
 func (r *Registry) Instances(ctx context.Context, name string) (instances []Instance, err error) {
 	dir, err := child(r.path, name)
 	if err != nil {
-		return nil, fail("instances", r.path, err)
+		return nil, errs.Wrap("instances", r.path, err)
 	}
 	ids, err := list(ctx, r.client, dir)
 	if err != nil {
@@ -128,5 +129,5 @@ func (r *Registry) Instances(ctx context.Context, name string) (instances []Inst
 		instances = found
 		return nil
 	})
-	return instances, fail("instances", dir, err)
+	return instances, errs.Wrap("instances", dir, err)
 }

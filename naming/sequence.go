@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func NewSequence(c *client.Client, path string) *Sequence {
 
 // Next returns a new id, in one round trip.
 func (q *Sequence) Next(ctx context.Context) (id int64, err error) {
-	if err = checkPath(q.path); err == nil {
+	if err = errs.CheckPath(q.path); err == nil {
 		err = q.client.Run(ctx, func(s *client.Session) error {
 			for {
 				if id, err = q.draw(ctx, s); id > 0 || err != nil && !errors.Is(err, client.ErrUnknownOutcome) {
@@ -39,7 +40,7 @@ func (q *Sequence) Next(ctx context.Context) (id int64, err error) {
 			}
 		})
 	}
-	return id, fail("next", q.path, err)
+	return id, errs.Wrap("next", q.path, err)
 }
 
 // draw returns a new id, or 0 if it has to be called again.

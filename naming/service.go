@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/latest"
 	"github.com/paddock-zk/paddock/recipes/cache"
 )
@@ -40,12 +41,12 @@ func (r *Registry) Discover(name string) *Service {
 	s := &Service{path: path, current: latest.New(roster{}), done: make(chan struct{})}
 	s.turn.Store(uint64(rand.Uint32())) // or all clients would start with the same instance
 	if err != nil {
-		s.current.End(fail("watch", r.path, err))
+		s.current.End(errs.Wrap("watch", r.path, err))
 		return s
 	}
 	s.cache = cache.NewChildren(r.client, path)
 	if !r.client.Go(func(context.Context) { s.follow() }) {
-		s.current.End(fail("watch", path, client.ErrClosed))
+		s.current.End(errs.Wrap("watch", path, client.ErrClosed))
 		close(s.done)
 	}
 	return s
@@ -107,7 +108,7 @@ func (s *Service) choose(ctx context.Context, n uint64) (Instance, error) {
 	if err != nil {
 		return Instance{}, err
 	} else if len(r.enabled) == 0 {
-		return Instance{}, fail("choose", s.path, ErrNoInstance)
+		return Instance{}, errs.Wrap("choose", s.path, ErrNoInstance)
 	}
 	return r.enabled[n%uint64(len(r.enabled))], nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/contend"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -61,7 +62,7 @@ func (p *Slots) Do(ctx context.Context, data []byte, f func(ctx context.Context,
 
 func (p *Slots) acquire(ctx context.Context, data []byte, wait bool) (slot *Slot, err error) {
 	if p.n < 1 {
-		return nil, fail("lock", p.path, fmt.Errorf("%w: there are %d slots", client.ErrBadArguments, p.n))
+		return nil, errs.Wrap("lock", p.path, fmt.Errorf("%w: there are %d slots", client.ErrBadArguments, p.n))
 	}
 	err = p.client.Run(ctx, func(s *client.Session) error {
 		for losses := 0; ; losses++ {
@@ -79,7 +80,7 @@ func (p *Slots) acquire(ctx context.Context, data []byte, wait bool) (slot *Slot
 			}
 		}
 	})
-	return slot, fail("lock", p.path, err)
+	return slot, errs.Wrap("lock", p.path, err)
 }
 
 func (p *Slots) lowestFree(ctx context.Context, s *client.Session, wait bool) (int, error) {

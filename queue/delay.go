@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -147,7 +148,7 @@ func (q *Queue) moveBucket(ctx context.Context, s *client.Session, c schedule, p
 		}
 		ops = append(ops, more...)
 	}
-	if _, err = s.Txn(ctx, ops...); overtaken(err) {
+	if _, err = s.Txn(ctx, ops...); errs.Overtaken(err) {
 		q.forgetTails()
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -62,7 +63,7 @@ func (it *Item) bury(ctx context.Context) error {
 	}
 	// A lost race or a lost claim is no concern of the caller of Take.
 	err = it.remove(ctx, ops)
-	if overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) ||
+	if errs.Overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) ||
 		errors.Is(err, client.ErrLeaseExpired) || errors.Is(err, client.ErrNoConnection) || errors.Is(err, recipes.ErrNodeDeleted) {
 		dead.forgetTails()
 		return nil

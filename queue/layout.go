@@ -127,9 +127,3 @@ func each[T any](values []T, op func(T) client.Op) []client.Op {
 	}
 	return ops
 }
-
-// overtaken reports whether a write failed because another client changed a node first.
-func overtaken(err error) bool {
-	return errors.Is(err, client.ErrBadVersion) || errors.Is(err, client.ErrNoNode) ||
-		errors.Is(err, client.ErrNodeExists) || errors.Is(err, client.ErrNotEmpty)
-}

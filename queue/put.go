@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -65,7 +66,7 @@ func (q *Queue) PutAll(ctx context.Context, items [][]byte, opts ...PutOption) e
 			} else if ops, err = q.appendOps(ctx, s, o.priority, nodes...); err != nil {
 				return err
 			}
-			if _, err = recipes.Commit(ctx, s, q.dir(receiptsDir), ops...); !overtaken(err) {
+			if _, err = recipes.Commit(ctx, s, q.dir(receiptsDir), ops...); !errs.Overtaken(err) {
 				return err
 			}
 			q.forgetTails()

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock-zk/paddock/client"
-	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/internal/errs"
 )
 
 const (
@@ -80,8 +80,8 @@ func New(c *client.Client, path string, opts ...Option) *Queue {
 }
 
 func (q *Queue) check() error {
-	if err := wire.ValidatePath(q.path); err != nil {
-		return fmt.Errorf("%w: %w", client.ErrInvalidPath, err)
+	if err := errs.CheckPath(q.path); err != nil {
+		return err
 	}
 	switch {
 	case q.dead == nil:
@@ -103,12 +103,7 @@ func (q *Queue) run(ctx context.Context, op string, f func(*client.Session) erro
 	return q.fail(op, err)
 }
 
-func (q *Queue) fail(op string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &client.Error{Op: op, Path: q.path, Err: err}
-}
+func (q *Queue) fail(op string, err error) error { return errs.Wrap(op, q.path, err) }
 
 // Stats counts the items of a queue by their state.
 type Stats struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/cause"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -66,7 +67,7 @@ func (q *Queue) takeReady(ctx context.Context, s *client.Session) (*Item, view, 
 		case err != nil:
 		case v.schedule.isDue(time.Now()) && (promotions < maxPromotions || len(v.next) == 0):
 			promotions++
-			if err = q.promote(ctx, s); overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) {
+			if err = q.promote(ctx, s); errs.Overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) {
 				promotions, err = maxPromotions, nil
 			}
 		case len(v.next) == 0:
@@ -156,7 +157,7 @@ func (q *Queue) explainLoss(ctx context.Context, s *client.Session, next []deliv
 		switch {
 		case err == nil || errors.Is(err, client.ErrUnknownOutcome):
 			return nil
-		case !overtaken(err):
+		case !errs.Overtaken(err):
 			return err
 		case refusal.Path == q.claimPath(name):
 			return s.Ensure(ctx, q.dir(claimsDir), client.Container)
@@ -177,7 +178,7 @@ func (q *Queue) skip(ctx context.Context, s *client.Session, d delivery) error {
 	if err == nil && d.index < created(r[0].Stat) && missing(r[1]) {
 		_, err = s.Set(ctx, r[0].Path, nil, d.index)
 	}
-	if overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) {
+	if errs.Overtaken(err) || errors.Is(err, client.ErrUnknownOutcome) {
 		return nil
 	}
 	return err

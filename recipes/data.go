@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 )
 
 // ErrLatchData means that a node marked with [LatchMarker] was to be changed.
@@ -28,7 +29,7 @@ func (h *Hold) Set(ctx context.Context, data []byte) error {
 // Revoker does: the request replaces the node's data, and closes [Hold.Revoked].
 // A node that has already gone is no error.
 func Revoke(ctx context.Context, c *client.Client, path string) error {
-	return ignoreMissing(setData(ctx, &c.Nodes, path, []byte(revokeRequest)))
+	return errs.IgnoreMissing(setData(ctx, &c.Nodes, path, []byte(revokeRequest)))
 }
 
 func setData(ctx context.Context, n *client.Nodes, path string, data []byte, guards ...client.Op) error {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -67,8 +68,8 @@ func (l Line) acquire(ctx context.Context, data []byte, wait bool) (h *Hold, err
 }
 
 func (l Line) check() error {
-	if err := wire.ValidatePath(l.Path); err != nil {
-		return fmt.Errorf("%w: %w", client.ErrInvalidPath, err)
+	if err := errs.CheckPath(l.Path); err != nil {
+		return err
 	}
 	if strings.Contains(l.Marker, "/") || strings.TrimRight(l.Marker, "0123456789") != l.Marker {
 		return fmt.Errorf("%w: the marker %q has a slash or ends in a digit", client.ErrInvalidPath, l.Marker)
@@ -81,7 +82,7 @@ func (l Line) newPrefix() string { return UniquePrefix() + cmp.Or(l.Marker, Lock
 // List returns the places in line, first to last. It sees all that was committed before the call.
 func (l Line) List(ctx context.Context) ([]Place, error) {
 	r := l.Client.Batch(ctx, client.SyncOp(), client.ChildrenOp(l.Path))
-	if err := cmp.Or(ignoreMissing(r[1].Err), r[0].Err); err != nil {
+	if err := cmp.Or(errs.IgnoreMissing(r[1].Err), r[0].Err); err != nil {
 		return nil, err
 	}
 	return Places(r[1].Children), nil
@@ -173,7 +174,7 @@ func (t *ticket) join(ctx context.Context, data []byte) ([]string, error) {
 			return nil, err
 		}
 		if t.place.Name != "" {
-			return listed.Children, cmp.Or(t.checkSequence(), ignoreMissing(listed.Err))
+			return listed.Children, cmp.Or(t.checkSequence(), errs.IgnoreMissing(listed.Err))
 		}
 	}
 }
@@ -190,7 +191,7 @@ func (t *ticket) adopt(ctx context.Context, listed client.Result) error {
 			return err
 		}
 	}
-	return ignoreMissing(listed.Err)
+	return errs.IgnoreMissing(listed.Err)
 }
 
 func (t *ticket) checkSequence() error {
@@ -202,11 +203,4 @@ func (t *ticket) checkSequence() error {
 		return errRejoin
 	}
 	return nil
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, client.ErrNoNode) {
-		return nil
-	}
-	return err
 }

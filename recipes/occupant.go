@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func (l Line) Occupants(ctx context.Context) ([]Occupant, error) {
 	for i, r := range l.Client.Batch(ctx, reads...) {
 		if r.Err == nil {
 			occupants = append(occupants, Occupant{places[i], reads[i].Path(), r.Data, r.Stat})
-		} else if ignoreMissing(r.Err) != nil {
+		} else if errs.IgnoreMissing(r.Err) != nil {
 			return nil, r.Err
 		}
 	}

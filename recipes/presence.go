@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/cause"
+	"github.com/paddock-zk/paddock/internal/errs"
 )
 
 // A Presence is an ephemeral node that is made again, with its latest data,
@@ -167,7 +168,7 @@ func (p *Presence) restore(ctx context.Context, s *client.Session) error {
 		p.stored = wanted
 		close(p.changed)
 		p.changed = make(chan struct{})
-	} else if errors.Is(err, client.ErrNodeExists) || errors.Is(err, client.ErrNoNode) || errors.Is(err, client.ErrBadVersion) {
+	} else if errs.Overtaken(err) {
 		return nil // someone came between the read and the write
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -69,11 +70,11 @@ func (t *ticket) watchPlaces(ctx context.Context, places []Place) ([]string, err
 	switch err := awaitAny(ctx, t.session.Batch(ctx, gets...)); {
 	case errors.Is(err, client.ErrNoAuth): // a node that may not be read sends no events
 		return t.watchLine(ctx, places)
-	case ignoreMissing(err) != nil:
+	case errs.IgnoreMissing(err) != nil:
 		return nil, err
 	}
 	r := t.session.Batch(ctx, client.ChildrenOp(t.Path))[0]
-	return r.Children, ignoreMissing(r.Err)
+	return r.Children, errs.IgnoreMissing(r.Err)
 }
 
 // awaitAny waits for one of the watches of reads, unless a read failed, and stops them all.
@@ -112,7 +113,7 @@ func (t *ticket) watchLine(ctx context.Context, places []Place) ([]string, error
 		}
 		if left(t.place) || slices.ContainsFunc(places, left) {
 			w.Stop()
-			return names, ignoreMissing(err)
+			return names, errs.IgnoreMissing(err)
 		}
 		if _, err := w.Wait(ctx); err != nil {
 			return nil, err

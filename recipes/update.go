@@ -2,10 +2,10 @@ package recipes
 
 import (
 	"context"
-	"errors"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/contend"
+	"github.com/paddock-zk/paddock/internal/errs"
 )
 
 // Update replaces a node's data with what change makes of it, exactly once, and
@@ -20,7 +20,7 @@ func Update(ctx context.Context, c *client.Client, path string, change func(old 
 	return c.Run(ctx, func(s *client.Session) error {
 		for synced, losses := false, 0; ; {
 			data, stat, err := s.Get(ctx, path)
-			if ignoreMissing(err) != nil {
+			if errs.IgnoreMissing(err) != nil {
 				return err
 			}
 			old := client.Node{Exists: err == nil, Data: data, Stat: stat}
@@ -46,7 +46,7 @@ func Update(ctx context.Context, c *client.Client, path string, change func(old 
 				}
 				return nil
 			}
-			if !errors.Is(err, client.ErrBadVersion) && !errors.Is(err, client.ErrNodeExists) && !errors.Is(err, client.ErrNoNode) {
+			if !errs.Overtaken(err) {
 				return err
 			}
 			losses++

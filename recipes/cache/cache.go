@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/cause"
+	"github.com/paddock-zk/paddock/internal/errs"
 )
 
 // ErrClosed means that the cache has been closed.
@@ -138,9 +139,4 @@ func (c *Cache) Len() int {
 	return len(c.nodes)
 }
 
-func (c *Cache) fail(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &client.Error{Op: "cache", Path: c.root, Err: err}
-}
+func (c *Cache) fail(err error) error { return errs.Wrap("cache", c.root, err) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/cause"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -118,9 +119,4 @@ func decode(data []byte) (int64, error) {
 	return 0, fmt.Errorf("%w: the node has %d bytes, and a counter has 8", ErrNotCounter, len(data))
 }
 
-func (c *Counter) fail(op string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &client.Error{Op: op, Path: c.path, Err: err}
-}
+func (c *Counter) fail(op string, err error) error { return errs.Wrap(op, c.path, err) }

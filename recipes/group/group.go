@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -45,8 +46,8 @@ func (g *Group) Join(ctx context.Context, id string, data []byte) (*Membership, 
 
 // checkNames refuses a bad path, and names that a node cannot have.
 func checkNames(path, what string, names ...string) error {
-	if err := wire.ValidatePath(path); err != nil {
-		return fmt.Errorf("%w: %w", client.ErrInvalidPath, err)
+	if err := errs.CheckPath(path); err != nil {
+		return err
 	}
 	for _, name := range names {
 		if name == "" || strings.Contains(name, "/") || wire.ValidatePath("/"+name) != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes/cache"
 )
@@ -40,7 +41,7 @@ type Change struct {
 // client may not read. It sees all that was committed before the call.
 func (g *Group) Members(ctx context.Context) ([]Member, error) {
 	listed := g.client.Batch(ctx, client.SyncOp(), client.ChildrenOp(g.path))
-	if err := cmp.Or(ignoreMissing(listed[1].Err), listed[0].Err); err != nil {
+	if err := cmp.Or(errs.IgnoreMissing(listed[1].Err), listed[0].Err); err != nil {
 		return nil, err
 	}
 	var gets []client.Op
@@ -51,7 +52,7 @@ func (g *Group) Members(ctx context.Context) ([]Member, error) {
 	for _, r := range g.client.Batch(ctx, gets...) {
 		if r.Err == nil {
 			members = append(members, member(r.Path, client.Node{Data: r.Data, Stat: r.Stat}))
-		} else if ignoreMissing(r.Err) != nil && !errors.Is(r.Err, client.ErrNoAuth) {
+		} else if errs.IgnoreMissing(r.Err) != nil && !errors.Is(r.Err, client.ErrNoAuth) {
 			return nil, r.Err
 		}
 	}
@@ -99,11 +100,4 @@ func apply(members map[string]Member, nodes []cache.Change) (c Change) {
 	}
 	c.Members = slices.SortedFunc(maps.Values(members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	return c
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, client.ErrNoNode) {
-		return nil
-	}
-	return err
 }

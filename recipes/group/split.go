@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -147,7 +148,7 @@ func (s *Split) Owners(ctx context.Context) (map[string]string, error) {
 	var gets []client.Op
 	var failed error
 	for i, r := range s.members.client.Batch(ctx, lists...) {
-		failed = cmp.Or(failed, ignoreMissing(r.Err))
+		failed = cmp.Or(failed, errs.IgnoreMissing(r.Err))
 		if line := recipes.Places(r.Children); len(line) > 0 {
 			owned = append(owned, s.partitions[i-1])
 			gets = append(gets, client.GetOp(wire.JoinPath(lists[i].Path(), line[0].Name)))
@@ -160,7 +161,7 @@ func (s *Split) Owners(ctx context.Context) (map[string]string, error) {
 	for i, r := range s.members.client.Batch(ctx, gets...) {
 		if r.Err == nil {
 			owners[owned[i]] = string(r.Data)
-		} else if ignoreMissing(r.Err) != nil {
+		} else if errs.IgnoreMissing(r.Err) != nil {
 			return nil, r.Err
 		}
 	}
