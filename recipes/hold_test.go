@@ -80,6 +80,23 @@ func TestAHoldCanBeReleasedWithAContextThatEndsWithIt(t *testing.T) {
 	})
 }
 
+func TestSetChangesTheDataOnlyWhileTheHoldStands(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		c, ctx := e.Client(), t.Context()
+		s := sdktest.Must(c.Session(ctx))(t)
+		h := sdktest.Must(recipes.Claim(ctx, s, "/name", "/claims", nil))(t)
+		sdktest.Is(t, h.Set(ctx, []byte("mine")), nil)
+		companion := sdktest.Must(c.Txn(ctx, h.Guard()))(t)[0].Path
+		sdktest.Is(t, c.Delete(ctx, companion, client.AnyVersion), nil)
+		sdktest.Is(t, h.Set(ctx, []byte("late")), client.ErrNoNode)
+		if data, _, err := c.Get(ctx, "/name"); string(data) != "mine" {
+			t.Errorf("the node has %q, %v", data, err)
+		}
+		sdktest.Is(t, h.Unlock(ctx), nil)
+		sdktest.Is(t, h.Set(ctx, nil), recipes.ErrReleased)
+	})
+}
+
 func TestAHolderHearsARequestToRelease(t *testing.T) {
 	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
 		h := acquire(t, e.Client())
