@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"net"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +31,9 @@ left out. In an ensemble, import on one member and start the others empty.`,
 			if err != nil {
 				return err
 			}
+			if err := checkStopped(cfg); err != nil {
+				return err
+			}
 			args = append(args, "", "")
 			src.DataDir, src.LogDir = args[0], args[1]
 			bar := progress(cmd, -1)
@@ -49,4 +55,21 @@ left out. In an ensemble, import on one member and start the others empty.`,
 	data.register(cmd)
 	cmd.Flags().BoolVar(&src.Force, "force", false, "go on despite signs that writes are missing")
 	return cmd
+}
+
+// checkStopped fails if a client port that zoo.cfg names is in use. ZooKeeper
+// does not lock its files, so nothing else shows that it still takes writes.
+func checkStopped(cfg server.Config) error {
+	for _, addr := range []string{cfg.Addr, cfg.SecureAddr} {
+		if addr == "" || addr == server.Off {
+			continue
+		}
+		if l, err := net.Listen("tcp", addr); err == nil {
+			l.Close()
+		} else if errors.Is(err, syscall.EADDRINUSE) {
+			return advise(fmt.Errorf("a server is still running on %s, and its later writes would be lost", addr),
+				"Stop it first, or rehearse on a copy with --data-dir in place of --config.")
+		}
+	}
+	return nil
 }

@@ -284,6 +284,16 @@ func TestABackupIsWholeOrAbsent(t *testing.T) {
 	clientOf(t, serveAlone(t, dir)).prints("kept", "get /a")
 }
 
+func TestImportRefusesWhileTheClientPortIsInUse(t *testing.T) {
+	t.Parallel()
+	running := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer running.Close()
+	file := filepath.Join(t.TempDir(), "zoo.cfg")
+	text := fmt.Appendf(nil, "dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\n", t.TempDir(), running.Addr().(*net.TCPAddr).Port)
+	check(t, os.WriteFile(file, text, 0o600))
+	cli{t: t}.fails(exitFailure, "still running on "+running.Addr().String(), "import --config", file)
+}
+
 func TestImport(t *testing.T) {
 	t.Parallel()
 	recorded := must(zip.OpenReader("../../server/internal/zkdata/testdata/plain.zip"))
