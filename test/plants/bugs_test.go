@@ -27,7 +27,7 @@ var bugs = []bug{
 			defer c.session.mu.Unlock()
 			if PLANTED && c.ready && !c.broken {
 				c.session.extendLease(time.Now())
-				c.heard = time.Now().Add(c.session.timeout() / 3) // the server is trusted until the next ping
+				c.moved = time.Now().Add(c.session.timeout() / 3) // the server is trusted until the next ping
 			}
 		}()`}},
 	},
@@ -99,7 +99,7 @@ var bugs = []bug{
 	},
 	{
 		name: "put an item again when the outcome is unknown", verdict: "stored twice",
-		edits: []edit{{"queue", "_, err = recipes.Commit(ctx, s, q.dir(receiptsDir), ops...); !overtaken(err) {", `if PLANTED && err != nil { _ = q.PutAll(ctx, items) }`}},
+		edits: []edit{{"queue", "func (q *Queue) Put(", `if PLANTED && q.PutAll(ctx, [][]byte{data}, opts...) == nil { return nil }`}},
 	},
 	{
 		name: "assume that a write whose reply was lost has landed", verdict: "queue: no progress|item-.* was lost",

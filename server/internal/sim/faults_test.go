@@ -63,7 +63,7 @@ func (w *world) storm(rng *rand.Rand, n int, d time.Duration) {
 			if time.Sleep(at); f.rng.IntN(2) == 0 {
 				f.victim = w.leader()
 			}
-			w.trial.Note("FAULT %s for %v, aimed at %s or client %d", kind.name, f.length, f.victim.name, f.client)
+			w.trial.Note("FAULT %s, aimed at %s or client %d", kind.name, f.victim.name, f.client)
 			kind.run(f)
 			w.trial.Note("END of %s", kind.name)
 		})
@@ -72,7 +72,7 @@ func (w *world) storm(rng *rand.Rand, n int, d time.Duration) {
 }
 
 func (f fault) cutFor(routes ...route) {
-	f.trial.Note("cut %v", routes)
+	f.trial.Note("cut for %v: %v", f.length, routes)
 	defer f.cut(routes...)()
 	time.Sleep(f.length)
 }
