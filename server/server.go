@@ -42,9 +42,6 @@ func Start(cfg Config) (_ *Server, err error) {
 	if cfg, err = cfg.resolve(); err != nil {
 		return nil, err
 	}
-	if err := cfg.checkNotZooKeeper(); err != nil {
-		return nil, err
-	}
 	s := &Server{cfg: cfg, syncTimes: web.NewSyncTimes()}
 	s.close = sync.OnceValue(s.shutDown)
 	defer func() {
@@ -53,6 +50,10 @@ func Start(cfg Config) (_ *Server, err error) {
 		}
 	}()
 	if err := s.listen(); err != nil {
+		return nil, err
+	}
+	// Only now is it safe to advise an import: ZooKeeper has left its ports.
+	if err := cfg.checkNotZooKeeper(); err != nil {
 		return nil, err
 	}
 	if s.replica, err = replica.New(s.replicaConfig()); err != nil {

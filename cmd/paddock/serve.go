@@ -28,7 +28,12 @@ that only this machine can reach.`,
 		Example: `  paddock serve
   paddock serve --config /etc/paddock/zoo.cfg
   paddock serve --ensemble 3`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("serve takes no arguments; to read a file, give --config %q", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := data.load(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
 			if err != nil {
