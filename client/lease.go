@@ -107,6 +107,14 @@ func (s *Session) Lease(ctx context.Context) (lease context.Context, cancel cont
 	return &leaseContext{lease, s}, cancel, nil
 }
 
+// LeaseLeft returns for how long the session is certainly alive if its lease is
+// not renewed. Work that cannot watch a context can take it as a time limit.
+func (s *Session) LeaseLeft() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return max(time.Until(s.lease.deadline), 0)
+}
+
 type leaseContext struct {
 	context.Context
 	session *Session

@@ -101,3 +101,15 @@ func TestALeaseNeedsNoPermission(t *testing.T) {
 		is(t, context.Cause(lease))
 	})
 }
+
+func TestLeaseLeftIsWhenAnUnrenewedLeaseEnds(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		s, lease := must(c.Session(t.Context())), keep(t, c)
+		e.Link(c).Partition()
+		end := time.Now().Add(s.LeaseLeft())
+		<-lease.Done()
+		equal(t, "time past the end", time.Since(end), 0)
+		equal(t, "time left", s.LeaseLeft(), 0)
+	})
+}

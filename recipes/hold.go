@@ -76,7 +76,9 @@ func (h *Hold) watch() {
 		data, stat, w, err := h.session.GetW(h.ctx, h.path)
 		if errors.Is(err, client.ErrNoNode) || err == nil && stat.Czxid != h.czxid {
 			w.Stop()
-			h.cancel(ErrNodeDeleted)
+			if h.cancel(ErrNodeDeleted); h.proof != h.path && errors.Is(context.Cause(h.ctx), ErrNodeDeleted) {
+				Discard(h.session, h.proof) // so that the guard fails too
+			}
 			return
 		}
 		if err != nil {

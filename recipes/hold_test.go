@@ -134,6 +134,7 @@ func TestALostClaimLeavesItsRivalAlone(t *testing.T) {
 			lose()
 			h := sdktest.Must(claim(rival))(t)
 			<-old.Context().Done()
+			e.AwaitChildren("/claims", 1) // with no Unlock
 			if old.Finish(ctx, output) == nil || h.Token() <= old.Token() {
 				t.Errorf("the lost claim finished, or its token %d is not below %d", old.Token(), h.Token())
 			}

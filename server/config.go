@@ -22,7 +22,9 @@ import (
 // Off, given as an address, turns that listener off.
 const Off = "off"
 
-// A Member is one server of an ensemble: a server.N line of zoo.cfg.
+// A Member is one server of an ensemble: a server.N line of zoo.cfg. Its fields
+// are ID, Host, PeerPort, ElectionPort (never opened), Observer, and Client,
+// the host:port for its clients.
 type Member = member.Member
 
 // ParseMember parses a line of the form

@@ -178,7 +178,9 @@ func (s *Server) Ready(ctx context.Context) error {
 	}
 }
 
-// Status is a server's view of itself and its ensemble.
+// Status is a server's view of itself and its ensemble. Among its fields are ID;
+// Role, which is standalone, leader, follower, observer or looking; Leader, an ID
+// or 0; Members; and Zxid and Digest, which are equal on members that agree.
 type Status = replica.Status
 
 // Status returns the server's role, its leader and how far its data has come.

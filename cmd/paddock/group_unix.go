@@ -9,9 +9,10 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-zk/paddock/client"
 )
 
 // A group is a command's process group.
@@ -22,9 +23,9 @@ type group struct {
 }
 
 // startGroup starts cmd in a new group, which is killed if this process dies,
-// or stands still for as long as patience.
-func startGroup(cmd *exec.Cmd, patience time.Duration) (*group, error) {
-	guard, err := startGuard(patience)
+// or stands still until the session's lease has run out.
+func startGroup(cmd *exec.Cmd, session *client.Session) (*group, error) {
+	guard, err := startGuard()
 	if err != nil {
 		return nil, fmt.Errorf("start the command's guard: %w", err)
 	}
@@ -39,7 +40,7 @@ func startGroup(cmd *exec.Cmd, patience time.Duration) (*group, error) {
 		return nil, err
 	}
 	g.id = cmd.Process.Pid
-	guard.watch(g.id)
+	guard.watch(g.id, session)
 	return g, nil
 }
 

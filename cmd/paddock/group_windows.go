@@ -4,10 +4,11 @@ import (
 	"errors"
 	"os/exec"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/paddock-zk/paddock/client"
 )
 
 // A group is a job object, whose processes Windows kills when this one dies.
@@ -16,7 +17,7 @@ type group struct{ job windows.Handle }
 // guardIfAsked does nothing, since a job object needs no guard.
 func guardIfAsked() {}
 
-func startGroup(cmd *exec.Cmd, _ time.Duration) (_ *group, err error) {
+func startGroup(cmd *exec.Cmd, _ *client.Session) (_ *group, err error) {
 	g := new(group)
 	if g.job, err = windows.CreateJobObject(nil, nil); err != nil {
 		return nil, err

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/paddock-zk/paddock/client"
 )
 
 // guardName is the name under which this program acts as a guard. It does not
@@ -18,22 +20,21 @@ import (
 const guardName = "lock-guard"
 
 // A guard is a second process that kills a process group when this one cannot.
-// It reads the group's id from a pipe, and then a heartbeat. The pipe closes
-// however this process dies, a session timeout before its lock can pass on.
+// It reads the group's id from a pipe, and then again and again how long to wait
+// for the next line. The pipe closes however this process dies.
 type guard struct {
-	cmd      *exec.Cmd
-	pipe     io.Writer
-	patience time.Duration
-	beating  sync.WaitGroup
-	done     chan struct{}
+	cmd     *exec.Cmd
+	pipe    io.Writer
+	beating sync.WaitGroup
+	done    chan struct{}
 }
 
-func startGuard(patience time.Duration) (*guard, error) {
+func startGuard() (*guard, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
 	}
-	g := &guard{patience: patience, done: make(chan struct{}), cmd: &exec.Cmd{
+	g := &guard{done: make(chan struct{}), cmd: &exec.Cmd{
 		Path: self, Args: []string{guardName},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // out of reach of signals to our group
 	}}
@@ -44,13 +45,16 @@ func startGuard(patience time.Duration) (*guard, error) {
 }
 
 // watch puts a group in the guard's care.
-func (g *guard) watch(group int) {
-	fmt.Fprintln(g.pipe, group, int64(g.patience))
+func (g *guard) watch(group int, session *client.Session) {
+	// The guard strikes after this process would have, a fortieth of the timeout
+	// past the lease, and before any server can expire the session, at a twentieth.
+	beat := func() { fmt.Fprintln(g.pipe, int64(session.LeaseLeft()+session.Timeout()/30)) }
+	fmt.Fprintln(g.pipe, group)
+	beat()
 	g.beating.Go(func() {
-		for beat := time.Tick(g.patience / 8); ; {
+		for tick := time.Tick(session.Timeout() / 64); ; beat() {
 			select {
-			case <-beat:
-				fmt.Fprintln(g.pipe)
+			case <-tick:
 			case <-g.done:
 				return
 			}
@@ -72,19 +76,17 @@ func guardIfAsked() {
 		return
 	}
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP) // a service manager signals every process
-	var (
-		group    int
-		patience time.Duration
-	)
-	if _, err := fmt.Scanln(&group, &patience); err != nil || group < 2 {
+	var group int
+	if _, err := fmt.Scanln(&group); err != nil || group < 2 {
 		os.Exit(exitFailure)
 	}
 	kill := func() {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 		os.Exit(0)
 	}
-	for silence := time.AfterFunc(patience, kill); ; silence.Reset(patience) {
-		if _, err := os.Stdin.Read(make([]byte, 64)); err != nil {
+	var patience time.Duration
+	for silence := time.AfterFunc(time.Second, kill); ; silence.Reset(patience) {
+		if _, err := fmt.Scanln(&patience); err != nil {
 			kill()
 		}
 	}

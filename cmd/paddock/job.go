@@ -86,8 +86,7 @@ func (j *job) run(ctx context.Context, h hold) error {
 	if err := cmp.Or(lost(h), context.Cause(ctx)); err != nil {
 		return err
 	}
-	// A lease that is being renewed has about half of the timeout left.
-	g, err := startGroup(cmd, session.Timeout()/3)
+	g, err := startGroup(cmd, session)
 	if err != nil {
 		return j.cannotRun(err)
 	}
