@@ -37,7 +37,9 @@ func TestPaddockUnderKillsPausesAndPartitions(t *testing.T) {
 func TestTheLeaseHoldsOnZooKeeper(t *testing.T) {
 	t.Parallel()
 	// With syncLimit, a leader that is cut off keeps answering for longer than a session lasts.
-	opts := cluster.Options{Kind: cluster.ZooKeeper, Keys: keys{"initLimit": "40", "syncLimit": "8", "preAllocSize": "1024"}}
+	opts := cluster.Options{Kind: cluster.ZooKeeper, Keys: keys{
+		"initLimit": "20", "syncLimit": "8", "preAllocSize": "1024", "fastleader.maxNotificationInterval": "1000",
+	}}
 	weather(t, opts, []trial.Workload{trial.Locks, trial.Elections})
 }
 

@@ -53,7 +53,7 @@ func strain(t *testing.T, limit int, extra keys, abuse func(m *cluster.Member)) 
 	m := startCapped(t, 1, limit, extra).Members[0]
 	timeout := 40 * time.Second // room for a machine that is busy with other work
 	if *full {
-		timeout = 10 * time.Second
+		timeout = client.DefaultSessionTimeout
 	}
 	bystander := connect(t, m.Addr, client.WithSessionTimeout(timeout))
 	hold := acquire(t, bystander, "/bystander/lock")

@@ -2,7 +2,9 @@ package faults
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"regexp"
@@ -18,6 +20,7 @@ import (
 type network struct {
 	t      *testing.T
 	relays sync.WaitGroup
+	voting sync.Map // ZooKeeper's election ports
 
 	mu       sync.Mutex
 	isolated map[int]chan struct{} // by member; closed on healing
@@ -31,6 +34,10 @@ func startBehindProxies(t *testing.T, opts cluster.Options) (*cluster.Cluster, *
 	c := cluster.NewT(t, opts)
 	if opts.Kind == cluster.Paddock {
 		foundElsewhere(t, c)
+	} else {
+		for _, m := range c.Members {
+			n.voting.Store(m.ElectionPort, true)
+		}
 	}
 	must(t, c.Start(bounded(t)))
 	return c, n
@@ -111,6 +118,10 @@ func (n *network) relay(near net.Conn, from, to, port int) {
 		}
 		far, err = net.Dial("tcp", addr)
 	}
+	if _, votes := n.voting.Load(port); votes && hideAddress(near, far) != nil {
+		far.Close()
+		return
+	}
 	carry := func(src, dst net.Conn) {
 		defer dst.Close()
 		for buf := make([]byte, 32*kib); ; {
@@ -125,4 +136,20 @@ func (n *network) relay(near net.Conn, from, to, port int) {
 	}
 	n.relays.Go(func() { carry(far, near) })
 	carry(near, far)
+}
+
+// hideAddress passes on the greeting of a ZooKeeper voter in its older form, the
+// id alone. The other would call back at the address in it, around the proxies.
+func hideAddress(near, far net.Conn) error {
+	var greeting struct {
+		Version, ID int64
+		AddressSize int32
+	}
+	if err := binary.Read(near, binary.BigEndian, &greeting); err != nil {
+		return err
+	}
+	if _, err := io.CopyN(io.Discard, near, int64(greeting.AddressSize)); err != nil {
+		return err
+	}
+	return binary.Write(far, binary.BigEndian, greeting.ID)
 }

@@ -66,7 +66,7 @@ func each(n int, f func(i int) error) error {
 // idle has each connection probe as an idle SDK client does by default, and
 // returns the servers' CPU time.
 func idle(t *testing.T, c *cluster.Cluster, conns []*raw.Conn) float64 {
-	const interval = 10 * time.Second / 8
+	const interval = client.DefaultSessionTimeout / 8
 	probes := 1
 	if *full {
 		probes = 16
