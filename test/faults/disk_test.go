@@ -13,9 +13,9 @@ import (
 // The kernel refuses the write that passes RLIMIT_FSIZE part of the way through,
 // as it does on a full disk. Unlike a small file system, that needs no privilege.
 func TestAProcessOutOfDiskStopsAndLosesNothing(t *testing.T) {
-	full := true
+	cramped := true
 	c := cluster.StartT(t, cluster.Options{Wrap: func(_ int, argv []string) []string {
-		if full {
+		if cramped {
 			return append([]string{"prlimit", fmt.Sprint("--fsize=", 2*mib)}, argv...)
 		}
 		return argv
@@ -39,7 +39,7 @@ func TestAProcessOutOfDiskStopsAndLosesNothing(t *testing.T) {
 		t.Fatalf("after %d writes, the server did not stop with the file's name and the cause", stored)
 	}
 
-	full = false
+	cramped = false
 	must(t, c.Start(bounded(t)))
 	conn := dial(t, m)
 	for i := range stored {
