@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/secret"
+	"github.com/paddock-zk/paddock/server/internal/tcp"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
@@ -158,12 +159,10 @@ func (h *host) setDefaults() {
 		h.FS = vfs.OS
 	}
 	if h.Listen == nil {
-		h.Listen = func(addr string) (net.Listener, error) { return net.Listen("tcp", addr) }
+		h.Listen = tcp.Listen
 	}
 	if h.Dial == nil {
-		h.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", addr)
-		}
+		h.Dial = tcp.Dial
 	}
 }
 

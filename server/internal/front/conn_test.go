@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/tcp"
 )
 
 func TestHandshake(t *testing.T) {
@@ -186,7 +187,7 @@ func TestAMemberWithoutAQuorumSendsClientsAway(t *testing.T) {
 
 // overTCP returns a client on a loopback socket, which takes the path of writes that never block.
 func (n *node) overTCP() *client {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	l := must(tcp.Listen("127.0.0.1:0"))
 	go n.Serve(l)
 	return newClient(n.t, must(net.Dial("tcp", l.Addr().String()))).open()
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/tcp"
 )
 
 // The input buffer starts small, doubles whenever a read fills it, and goes
@@ -34,7 +35,10 @@ type socket struct {
 
 func (f *Front) accept(nc net.Conn) {
 	addr, _ := netip.ParseAddrPort(nc.RemoteAddr().String()) // without one there is no ip identity
-	s := &socket{Conn: nc, transport: nc, writeNow: nonBlockingWriter(nc), in: make([]byte, idleInput)}
+	s := &socket{Conn: nc, transport: nc, in: make([]byte, idleInput)}
+	if eager, ok := nc.(tcp.EagerWriter); ok {
+		s.writeNow = eager.WriteNow
+	}
 	if secure, ok := nc.(*tls.Conn); ok {
 		s.transport = secure.NetConn()
 	}
