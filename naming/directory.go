@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,8 +22,8 @@ var (
 )
 
 // A Directory is a set of names, each a child of one path with its owner's data.
-// A name must not be empty, start with a dot or have a slash. A Directory may be
-// shared by goroutines.
+// A name must not be empty, start with a dot or have a slash, and one that you
+// choose must not look like those of Unique. A Directory may be shared by goroutines.
 //
 // Calls wait out a disconnect and go on in the next session. A name from Unique or
 // Reserve belongs to no session and stays until Release. Those three calls are
@@ -51,7 +52,17 @@ func (d *Directory) Unique(ctx context.Context, prefix string, data []byte) (str
 			return "", err
 		}
 		name := fmt.Sprintf("%s-%010d", prefix, n)
-		if err := d.Reserve(ctx, name, data); err == nil {
+		err = d.run(ctx, "unique", name, func(s *client.Session, path string) error {
+			// Nobody else may make this name, so it is its own receipt.
+			return recipes.Settle(ctx, func(ctx context.Context) error {
+				_, err := s.Create(ctx, path, data, client.Parents)
+				return err
+			}, func(ctx context.Context) (bool, error) {
+				_, exists, err := s.Exists(ctx, path)
+				return exists, err
+			})
+		})
+		if err == nil {
 			return name, nil
 		} else if !errors.Is(err, ErrTaken) {
 			return "", err
@@ -59,9 +70,19 @@ func (d *Directory) Unique(ctx context.Context, prefix string, data []byte) (str
 	}
 }
 
+var uniqueForm = regexp.MustCompile(`-\d{10,}$`)
+
+// choose is run for a name that the caller chose.
+func (d *Directory) choose(ctx context.Context, op, name string, f func(s *client.Session, path string) error) error {
+	if uniqueForm.MatchString(name) {
+		return errs.Wrap(op, d.path, fmt.Errorf("%w: %q ends in a dash and ten or more digits, as only Unique's names may", client.ErrInvalidPath, name))
+	}
+	return d.run(ctx, op, name, f)
+}
+
 // Reserve takes a name for good, or fails with [ErrTaken].
 func (d *Directory) Reserve(ctx context.Context, name string, data []byte) error {
-	return d.run(ctx, "reserve", name, func(s *client.Session, path string) error {
+	return d.choose(ctx, "reserve", name, func(s *client.Session, path string) error {
 		_, err := recipes.Commit(ctx, s, d.claims(), client.CreateOp(path, data, client.Parents))
 		return err
 	})
@@ -71,7 +92,7 @@ func (d *Directory) Reserve(ctx context.Context, name string, data []byte) error
 // with [ErrTaken]. The hold survives a disconnect that is shorter than the
 // session's lease; after a longer one its context ends, before the name is free.
 func (d *Directory) Claim(ctx context.Context, name string, data []byte) (h *Hold, err error) {
-	err = d.run(ctx, "claim", name, func(s *client.Session, path string) error {
+	err = d.choose(ctx, "claim", name, func(s *client.Session, path string) error {
 		h, err = recipes.Claim(ctx, s, path, d.claims(), data)
 		return err
 	})

@@ -37,7 +37,10 @@ func TestUniqueNamesAreNeverReused(t *testing.T) {
 		}
 		next("worker", "worker-0000000001")
 		sdktest.Is(t, d.Release(t.Context(), "worker-0000000001"), nil)
-		sdktest.Is(t, d.Reserve(t.Context(), "worker-0000000002", []byte("chosen")), nil)
+		sdktest.Is(t, d.Reserve(t.Context(), "worker-0000000001", nil), client.ErrInvalidPath)
+		_, err := d.Claim(t.Context(), "worker-0000000002", nil)
+		sdktest.Is(t, err, client.ErrInvalidPath)
+		sdktest.Must(d.client.Create(t.Context(), "/names/worker-0000000002", []byte("chosen")))(t)
 		next("worker", "worker-0000000003")
 		next("zone7", "zone7-0000000001")
 		wantOwner(t, d, "worker-0000000002", "chosen")
