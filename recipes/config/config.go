@@ -202,7 +202,9 @@ func (v *Value[T]) copyFallback() (value T, err error) {
 }
 
 func (v *Value[T]) write(ctx context.Context, op string, next func(old client.Node) (T, error)) error {
+	var replaced client.Node
 	err := recipes.Update(ctx, v.client, v.path, func(old client.Node) ([]byte, error) {
+		replaced = old
 		value, err := next(old)
 		if err != nil {
 			return nil, err
@@ -217,8 +219,9 @@ func (v *Value[T]) write(ctx context.Context, op string, next func(old client.No
 	if err != nil {
 		return &client.Error{Op: op, Path: v.path, Err: err}
 	}
-	// The write stands even if this fails, and the watch will then bring it.
-	if v.cache.Refresh(ctx) == nil {
+	// As a rule the watch has brought the write by now. It stands even if Refresh fails.
+	now := v.cache.Get(v.path)
+	if replaced.Exists && now.Stat.Czxid == replaced.Stat.Czxid && now.Stat.Mzxid > replaced.Stat.Mzxid || v.cache.Refresh(ctx) == nil {
 		v.load(nil)
 	}
 	return nil
