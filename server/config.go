@@ -83,7 +83,7 @@ type Config struct {
 	MaxFrame            int   // bytes in one request; default 1 MiB - 1
 	MaxConnections      int   // client connections in all; default 65,536
 	MaxConnectionsPerIP int   // default: no limit
-	SnapshotBytes       int64 // growth of the log that prompts a snapshot; default 64 MiB
+	SnapshotBytes       int64 // growth of the log that prompts a snapshot; default 32 MiB
 
 	// Host stands in for the machine's disk and network. Only package
 	// servertest has a use for it.
@@ -145,7 +145,7 @@ func (c *Config) setDefaults() {
 	c.ContainerCheckInterval = cmp.Or(c.ContainerCheckInterval, time.Minute)
 	c.MaxFrame = cmp.Or(c.MaxFrame, 1<<20-1)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 1<<16)
-	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 64<<20)
+	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 32<<20)
 	if c.FourLetterWords == nil {
 		c.FourLetterWords = []string{"ruok", "srvr", "mntr"}
 	}

@@ -35,7 +35,7 @@ func main() {
 	rows := flag.String("rows", "", "run only the rows whose names match this `regexp`")
 	chart := flag.String("chart", "", "draw the ratios of the rows that have a target in this SVG `file`")
 	alone := flag.Bool("alone", false, "time paddock only")
-	flag.DurationVar(&s.period, "time", 2*time.Second, "length of one measurement")
+	flag.DurationVar(&s.period, "time", time.Second, "length of one measurement")
 	flag.IntVar(&s.rounds, "rounds", 3, "measurements per figure, of which the median counts")
 	flag.DurationVar(&s.warm, "warm", 45*time.Second, "load on each ZooKeeper before it is timed")
 	flag.IntVar(&s.shrink, "shrink", 1, "divide the sizes of large inputs by this, for a trial run")
