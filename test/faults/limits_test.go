@@ -153,8 +153,8 @@ func TestLimitOnRequestsInFlight(t *testing.T) {
 		done := make(chan error, 1)
 		go func() { done <- floods.Wait() }()
 		for sleep(ctx, 20*time.Millisecond) {
-			// Eight large ones, and the bystander's write and probe.
-			if n := metrics(t, m)["paddock_requests_outstanding"]; n > 1024+8+2 {
+			// Two large ones, and the bystander's write and probe.
+			if n := metrics(t, m)["paddock_requests_outstanding"]; n > 1024+2+2 {
 				t.Errorf("%v requests are in flight", n)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -111,10 +112,12 @@ func start(t testing.TB, network *memnet.Network, rc replica.Config, cfg Config)
 func (n *node) stallDisk() (resume func()) {
 	stall := make(chan struct{})
 	n.stall.Store(&stall)
-	return func() {
+	resume = sync.OnceFunc(func() {
 		n.stall.Store(nil)
 		close(stall)
-	}
+	})
+	n.t.Cleanup(resume) // or a test that fails would never end
+	return resume
 }
 
 // A client speaks the protocol frame by frame, and never pings by itself.

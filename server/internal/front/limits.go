@@ -18,7 +18,7 @@ const (
 
 	// A connection is not read while it has this much in flight.
 	maxRequests     = 1024
-	maxRequestBytes = 4 << 20
+	maxRequestBytes = 1 << 20
 	// While all together have this much in flight, each may have one request.
 	maxTotalRequests     = 1 << 16
 	maxTotalRequestBytes = 64 << 20

@@ -47,7 +47,7 @@ func TestAFloodOfWritesIsPaused(t *testing.T) {
 	for _, tc := range []struct {
 		value      string
 		sent, want int
-	}{{"", 3 * maxRequests, maxRequests}, {megabyte, 8, 5}} {
+	}{{"", 3 * maxRequests, maxRequests}, {megabyte, 8, 2}} {
 		lone(t, Config{}, func(t *testing.T, n *node) {
 			flood, other := n.connect(), n.connect()
 			other.do(create("/a"))

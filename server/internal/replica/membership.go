@@ -117,11 +117,9 @@ func (r *Replica) plan(ctx context.Context, now []member.Member, c Change) ([]me
 			return nil, refuse(wire.ErrBadArguments, "member %d is not on loopback, so every member needs a secret file first", m.ID)
 		case m.Observer:
 		case old == nil || old.Observer:
-			conn, err := r.reach(ctx, m)
-			if err != nil {
+			if err := r.knock(ctx, m); err != nil {
 				return nil, refuse(wire.ErrNewConfigNoQuorum, "start member %d before making it a voter: %v", m.ID, err)
 			}
-			conn.Close()
 			up++
 		case m.ID == r.cfg.ID || await(ctx, raftTimeout, func() bool { return r.links.progress(m.ID) > 0 }): // a new leader has yet to hear from it
 			up++
@@ -131,6 +129,18 @@ func (r *Replica) plan(ctx context.Context, now []member.Member, c Change) ([]me
 		return nil, refuse(wire.ErrNewConfigNoQuorum, "only %d of the %d voters would be up", up, n)
 	}
 	return target, nil
+}
+
+// knock checks that m is running. A script may have started it only a moment ago.
+func (r *Replica) knock(ctx context.Context, m member.Member) (err error) {
+	await(ctx, peer.GreetTimeout, func() bool {
+		var conn *peer.Conn
+		if conn, err = r.reach(ctx, m); err == nil {
+			conn.Close()
+		}
+		return !errors.Is(err, errRefused)
+	})
+	return err
 }
 
 // enlist adds m, or gives it its new address, and makes it a voter if it is to be one.
