@@ -5,7 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -25,17 +25,10 @@ type shape struct {
 
 // options gives both kinds of server the same zoo.cfg, and ZooKeeper the JVM's defaults.
 func (sh shape) options(kind cluster.Kind) cluster.Options {
-	opts := cluster.Options{
+	return cluster.Options{
 		Kind: kind, Size: sh.members, Secure: sh.secure, HTTP: sh.http && kind == cluster.Paddock, JVM: []string{},
 		Keys: map[string]string{"maxSessionTimeout": "600000"},
 	}
-	if sh.slowDisk {
-		opts.Wrap = func(_ int, argv []string) []string {
-			return slices.Concat([]string{"strace", "-D", "-f", "--seccomp-bpf", "-qq", "-o", os.DevNull,
-				"-e", "trace=fsync,fdatasync", "-e", "inject=fsync,fdatasync:delay_exit=1000"}, argv)
-		}
-	}
-	return opts
 }
 
 // A venue is the running servers of one table.
@@ -70,7 +63,7 @@ func (s settings) openVenue(ctx context.Context, t table, java *jvm) (_ *venue, 
 			v.etcd, err = startEtcd(ctx, t.shape.members)
 			v.cleanUps = append(v.cleanUps, v.etcd.close)
 		default:
-			err = errors.Join(v.start(ctx, t.shape.options(e.kind()), keys), v.warmUp(ctx, e, t))
+			err = errors.Join(v.start(ctx, t.shape, e.kind(), keys), v.warmUp(ctx, e, t))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("start %s: %w", e, err)
@@ -86,9 +79,15 @@ func (e entrant) kind() cluster.Kind {
 	return cluster.ZooKeeper
 }
 
-func (v *venue) start(ctx context.Context, opts cluster.Options, keys map[string]string) error {
-	for key, value := range keys {
-		opts.Keys[key] = value
+func (v *venue) start(ctx context.Context, sh shape, kind cluster.Kind, keys map[string]string) error {
+	opts := sh.options(kind)
+	maps.Copy(opts.Keys, keys)
+	if sh.slowDisk {
+		prefix, err := slowDisk(kind)
+		if err != nil {
+			return err
+		}
+		opts.Wrap = func(_ int, argv []string) []string { return slices.Concat(prefix, argv) }
 	}
 	c, err := cluster.Start(ctx, opts)
 	if err != nil {
