@@ -9,11 +9,14 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/secret"
 	"github.com/paddock-zk/paddock/server/internal/tcp"
@@ -22,16 +25,6 @@ import (
 
 // Off, given as an address, turns that listener off.
 const Off = "off"
-
-// A Member is one server of an ensemble: a server.N line of zoo.cfg. Its fields
-// are ID, Host, PeerPort, ElectionPort (never opened), Observer, and Client,
-// the host:port for its clients.
-type Member = member.Member
-
-// ParseMember parses a line of the form
-//
-//	server.N=host:peerPort:electionPort[:participant|:observer][;[clientHost:]clientPort]
-func ParseMember(line string) (Member, error) { return member.ParseLine(line) }
 
 // Config holds a server's settings. The zero Config runs one durable server
 // that only this machine can reach. Addresses are host:port, and port 0 picks
@@ -85,17 +78,16 @@ type Config struct {
 	MaxConnectionsPerIP int   // default: no limit
 	SnapshotBytes       int64 // growth of the log that prompts a snapshot; default 32 MiB
 
-	// Host stands in for the machine's disk and network. Only package
-	// servertest has a use for it.
-	Host host
+	Host Host // default: this machine
 
 	secret secret.Secret // from resolve, or else keepSecret
 }
 
-type host struct {
-	FS     vfs.FS
-	Listen func(addr string) (net.Listener, error)
-	Dial   func(ctx context.Context, addr string) (net.Conn, error)
+// A Host stands in for the machine's network and disk. A nil field is the real thing.
+type Host struct {
+	Listen func(addr string) (net.Listener, error)                  // opens every port
+	Dial   func(ctx context.Context, addr string) (net.Conn, error) // reaches the other members
+	FS     vfs.FS                                                   // only package servertest has another
 }
 
 // Bounds on Config.MaxFrame. A frame must be able to hold a handshake, and
@@ -118,17 +110,30 @@ func (c Config) resolve() (Config, error) {
 			return Config{}, fmt.Errorf("SecretFile: %w", err)
 		}
 	}
-	c.Host.setDefaults()
 	return c, nil
 }
 
-// self returns this server's entry in Members.
-func (c Config) self() (Member, bool) {
-	i := slices.IndexFunc(c.Members, func(m Member) bool { return m.ID == c.ID })
-	if i < 0 {
-		return Member{}, false
+// keepSecret gives a server that has an HTTP port but no secret one of its own,
+// so that whoever can read the data directory can also administer the server.
+func (c *Config) keepSecret() (err error) {
+	if c.HTTPAddr == Off || !c.secret.IsZero() {
+		return nil
 	}
-	return c.Members[i], true
+	if err := c.Host.FS.MkdirAll(c.DataDir); err != nil {
+		return err
+	}
+	c.secret, err = secret.Private(c.Host.FS, filepath.Join(c.DataDir, admin.SecretName))
+	return err
+}
+
+// self returns this server's entry in Members.
+func (c Config) self() (member.Member, bool) {
+	for _, m := range c.Members {
+		if m.ID == c.ID {
+			return member.Member(m), true
+		}
+	}
+	return member.Member{}, false
 }
 
 func (c *Config) setDefaults() {
@@ -143,7 +148,7 @@ func (c *Config) setDefaults() {
 	c.MinSessionTimeout = cmp.Or(c.MinSessionTimeout, 2*c.Tick)
 	c.MaxSessionTimeout = cmp.Or(c.MaxSessionTimeout, 20*c.Tick)
 	c.ContainerCheckInterval = cmp.Or(c.ContainerCheckInterval, time.Minute)
-	c.MaxFrame = cmp.Or(c.MaxFrame, 1<<20-1)
+	c.MaxFrame = cmp.Or(c.MaxFrame, wire.MaxFrame)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 1<<16)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 32<<20)
 	if c.FourLetterWords == nil {
@@ -152,17 +157,12 @@ func (c *Config) setDefaults() {
 	if len(c.Members) == 0 {
 		c.ID = cmp.Or(c.ID, 1)
 	}
-}
-
-func (h *host) setDefaults() {
-	if h.FS == nil {
-		h.FS = vfs.OS
+	c.Host.FS = cmp.Or(c.Host.FS, vfs.OS)
+	if c.Host.Listen == nil {
+		c.Host.Listen = tcp.Listen
 	}
-	if h.Listen == nil {
-		h.Listen = tcp.Listen
-	}
-	if h.Dial == nil {
-		h.Dial = tcp.Dial
+	if c.Host.Dial == nil {
+		c.Host.Dial = tcp.Dial
 	}
 }
 
@@ -230,20 +230,21 @@ func (c Config) checkEnsemble() error {
 	if len(c.Members) == 0 {
 		return nil
 	}
-	if err := member.CheckAll(c.Members); err != nil {
+	members := convert[member.Member](c.Members)
+	if err := member.CheckAll(members); err != nil {
 		return fmt.Errorf("the list of Members: %w", err)
 	}
 	if _, ok := c.self(); !ok {
 		return fmt.Errorf("ID (myid) is %d, but there is no server.%[1]d among the Members", c.ID)
 	}
-	if c.SecretFile != "" || c.Host.Listen != nil { // nobody else can reach an injected network
+	if c.SecretFile != "" || c.Host.FS != vfs.OS { // nobody else can reach a server in memory
 		return nil
 	}
 	const remedy = "so members must authenticate: " + addSecretFile
 	if c.ListenOnAllIPs {
 		return errors.New("ListenOnAllIPs opens the peer port to other machines, " + remedy)
 	}
-	for _, m := range c.Members {
+	for _, m := range members {
 		if !m.Loopback() {
 			return fmt.Errorf("the peer address %s of server.%d is not loopback, %s", m.PeerAddr(), m.ID, remedy)
 		}

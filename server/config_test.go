@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/paddock-zk/paddock/server/internal/tcp"
 )
 
 func TestZeroConfigIsPrivateAndComplete(t *testing.T) {
@@ -45,6 +47,7 @@ func TestBadSettingIsRejectedByName(t *testing.T) {
 		{"no member is a participant", Config{ID: 1, Members: []Member{observer}}},
 		{"add the line secretFile=", Config{ID: 1, Members: []Member{local, remote}}},
 		{"add the line secretFile=", Config{ID: 1, Members: []Member{local}, ListenOnAllIPs: true}},
+		{"add the line secretFile=", Config{ID: 1, Members: []Member{local, remote}, Host: Host{Listen: tcp.Listen}}},
 	} {
 		if _, err := tc.cfg.resolve(); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("error %v, want one with %q", err, tc.want)

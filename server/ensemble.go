@@ -41,7 +41,7 @@ func StartEnsemble(ctx context.Context, n int, cfg Config) (e Ensemble, err erro
 		}
 	}()
 	for id := 1; id <= n; id++ {
-		l, err := cfg.listen("the other members", "127.0.0.1:0")
+		l, err := cfg.listen("the other members", "127.0.0.1:0", nil)
 		if err != nil {
 			return nil, err
 		}

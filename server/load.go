@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"net"
 	"path/filepath"
@@ -34,8 +33,8 @@ func LoadConfig(path string, log *slog.Logger) (Config, error) {
 	if c.DataDir == "" {
 		f.Failf("dataDir", "not set: add a line such as dataDir=/var/lib/paddock")
 	}
-	self := c.loadEnsemble(f)
-	c.loadClientPorts(f, self)
+	published := c.loadEnsemble(f)
+	c.loadClientPorts(f, published)
 	c.loadHTTP(f)
 	c.loadAuth(f)
 	c.loadLimits(f)
@@ -48,17 +47,17 @@ func LoadConfig(path string, log *slog.Logger) (Config, error) {
 	return c, nil
 }
 
-// loadEnsemble returns this server's own line, if it has one.
-func (c *Config) loadEnsemble(f *zoocfg.File) Member {
+// loadEnsemble returns the client address in this server's own line, if there is one.
+func (c *Config) loadEnsemble(f *zoocfg.File) string {
 	c.Reconfig = f.Bool("reconfigEnabled", false)
 	members := f.Members()
 	switch {
 	case len(members) == 0:
-		return Member{}
+		return ""
 	case len(members) == 1 && f.Bool("standaloneEnabled", true):
-		return members[0]
+		return members[0].Client
 	}
-	c.Members, c.ID = members, f.MyID(c.DataDir)
+	c.Members, c.ID = convert[Member](members), f.MyID(c.DataDir)
 	c.FormWithMajority = f.Bool("formWithMajority", false)
 	c.ListenOnAllIPs = f.Bool("quorumListenOnAllIPs", false)
 	self, listed := c.self()
@@ -73,16 +72,16 @@ func (c *Config) loadEnsemble(f *zoocfg.File) Member {
 			f.Failf(key, "members authenticate and encrypt with a shared secret instead: %s", addSecretFile)
 		}
 	}
-	return self
+	return self.Client
 }
 
-func (c *Config) loadClientPorts(f *zoocfg.File, self Member) {
+func (c *Config) loadClientPorts(f *zoocfg.File, published string) {
 	if port := f.Port("secureClientPort"); port != "" {
 		c.SecureAddr = net.JoinHostPort(f.Host("secureClientPortAddress"), port)
 		c.TLS = loadTLS(f, "ssl.", clientAuths[f.Choice("ssl.clientAuth", "need", "want", "none")], c.Logger)
 		c.Addr = Off
 	}
-	host, port, _ := net.SplitHostPort(self.Client)
+	host, port, _ := net.SplitHostPort(published)
 	if port = cmp.Or(f.Port("clientPort"), port); port != "" {
 		c.Addr = net.JoinHostPort(cmp.Or(f.Host("clientPortAddress"), host), port)
 	}
@@ -139,19 +138,12 @@ func loadTLS(f *zoocfg.File, prefix string, clientAuth tls.ClientAuthType, log *
 	if clientAuth != tls.NoClientCert {
 		files.CA = store("trustStore", "the authorities that sign clients' certificates")
 	}
+	if protocols := f.List(prefix + "enabledProtocols"); len(protocols) > 0 && !slices.Contains(protocols, "TLSv1.2") {
+		files.MinVersion = tls.VersionTLS13
+	}
 	config, err := certs.Server(files, log)
 	if err != nil {
 		f.Failf(prefix+"keyStore.location", "%w", err)
-		return nil
-	}
-	if protocols := f.List(prefix + "enabledProtocols"); len(protocols) > 0 && !slices.Contains(protocols, "TLSv1.2") {
-		current := config.GetConfigForClient
-		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			if !slices.Contains(hello.SupportedVersions, tls.VersionTLS13) {
-				return nil, errors.New("the client does not offer TLS 1.3")
-			}
-			return current(hello)
-		}
 	}
 	return config
 }

@@ -210,11 +210,11 @@ func TestZooCfgTLS(t *testing.T) {
 		t.Fatalf("got %+v, %v", c, err)
 	}
 	for config, want := range map[*tls.Config]tls.ClientAuthType{c.TLS: tls.RequireAndVerifyClientCert, c.HTTPTLS: tls.NoClientCert} {
-		got, err := config.GetConfigForClient(&tls.ClientHelloInfo{SupportedVersions: []uint16{tls.VersionTLS13}})
+		got, err := config.GetConfigForClient(nil)
 		if err != nil || got.ClientAuth != want {
 			t.Errorf("got %+v, %v; want %v", got, err, want)
 		}
-		if _, err := config.GetConfigForClient(&tls.ClientHelloInfo{SupportedVersions: []uint16{tls.VersionTLS12}}); err == nil {
+		if got.MinVersion != tls.VersionTLS13 {
 			t.Error("TLS 1.2 is accepted")
 		}
 	}

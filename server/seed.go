@@ -15,11 +15,19 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/zkdata"
 )
 
-// An ImportSource names the data of a ZooKeeper server that has stopped. Its
-// fields are DataDir and LogDir, ZooKeeper's dataDir and dataLogDir; Force,
-// which turns signs of missing writes from errors into warnings; and
-// Progress, an optional func(done, total int64) that counts bytes.
-type ImportSource = zkdata.Source
+// An ImportSource names the data of a ZooKeeper server that has stopped.
+type ImportSource struct {
+	DataDir string // ZooKeeper's dataDir, or the version-2 directory in it
+	LogDir  string // likewise its dataLogDir; the default is DataDir
+
+	// Force goes on, with a warning, when transactions are absent from the logs
+	// or when ZooKeeper's digest differs. Writes may be missing from the result.
+	Force bool
+
+	// Progress, if set, is told how many bytes have been read. It starts again
+	// if a snapshot is damaged and an older one must be read.
+	Progress func(done, total int64)
+}
 
 // A Summary says what Import or Restore did.
 type Summary struct {
@@ -68,7 +76,7 @@ func Import(ctx context.Context, cfg Config, src ImportSource) (Summary, error) 
 	if src.DataDir == "" {
 		src.DataDir, src.LogDir = cfg.DataDir, cmp.Or(src.LogDir, cfg.LogDir)
 	}
-	t, report, err := zkdata.Read(ctx, cfg.Host.FS, src)
+	t, report, err := zkdata.Read(ctx, cfg.Host.FS, zkdata.Source(src))
 	if err != nil {
 		return Summary{}, err
 	}
@@ -98,11 +106,22 @@ func Restore(cfg Config, backup io.Reader) (Summary, error) {
 	return cfg.seed(t, Summary{Ephemerals: counts.Ephemerals, Sessions: counts.Sessions})
 }
 
+// Salvage writes a backup of the data of a server that is not running. It is
+// the way back when a majority of an ensemble is gone for good: salvage the
+// survivor that is furthest ahead, and Restore that. The backup lacks any write
+// that never reached this member, and may hold some that were not acknowledged.
+func Salvage(cfg Config, w io.Writer) error {
+	cfg, err := cfg.resolve()
+	if err != nil {
+		return err
+	}
+	return replica.Salvage(replica.Config{FS: cfg.Host.FS, Dir: cfg.DataDir, LogDir: cfg.LogDir}, w)
+}
+
 // seedable fills in c's defaults, and fails before a long read if its result
 // could not be stored. The settings that only serving needs are not judged.
 func (c Config) seedable() (Config, error) {
 	c.setDefaults()
-	c.Host.setDefaults()
 	used, err := replica.HasData(c.Host.FS, c.DataDir)
 	if used {
 		err = fmt.Errorf("%s already holds paddock's data: name an empty data directory", c.DataDir)

@@ -49,7 +49,7 @@ func (t seedTest) wantError(err error, text string) {
 
 func (seedTest) config(disk vfs.FS) Config {
 	h := memnet.New().Host("a")
-	return Config{DataDir: "/data", HTTPAddr: Off, Host: host{FS: disk, Listen: h.Listen, Dial: h.Dial}}
+	return Config{DataDir: "/data", HTTPAddr: Off, Host: Host{FS: disk, Listen: h.Listen, Dial: h.Dial}}
 }
 
 // zooKeeperDisk returns a disk with a directory that ZooKeeper wrote in /data.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/version"
 	"github.com/paddock-zk/paddock/server/internal/front"
+	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/replica"
 	"github.com/paddock-zk/paddock/server/internal/web"
 )
@@ -70,7 +71,7 @@ func Start(cfg Config) (_ *Server, err error) {
 		}
 	}
 	if s.http != nil {
-		s.serving.Go(s.serveHTTP)
+		s.serving.Go(func() { web.New(s.webConfig()).Serve(s.http) })
 	}
 	s.serving.Go(func() {
 		<-s.Done() // after a fault too, clients must go elsewhere
@@ -80,34 +81,36 @@ func Start(cfg Config) (_ *Server, err error) {
 }
 
 func (s *Server) listen() (err error) {
-	if s.clients, err = s.cfg.listen("clients", s.cfg.Addr); err != nil {
+	c := s.cfg
+	if s.clients, err = c.listen("clients", c.Addr, nil); err != nil {
 		return err
 	}
-	if s.secure, err = s.cfg.listen("TLS clients", s.cfg.SecureAddr); err != nil {
-		return err
-	} else if s.secure != nil {
-		s.secure = tls.NewListener(s.secure, s.cfg.TLS)
-	}
-	if err := s.listenHTTP(); err != nil {
+	if s.secure, err = c.listen("TLS clients", c.SecureAddr, c.TLS); err != nil {
 		return err
 	}
-	if self, ok := s.cfg.self(); ok {
-		if s.cfg.ListenOnAllIPs {
+	if s.http, err = c.listen("HTTP", c.HTTPAddr, c.HTTPTLS); err != nil {
+		return fmt.Errorf("%w; HTTPAddr (--http-addr, or admin.serverPort in zoo.cfg) picks another", err)
+	}
+	if self, ok := c.self(); ok {
+		if c.ListenOnAllIPs {
 			self.Host = ""
 		}
-		s.peers, err = s.cfg.listen("the other members", self.PeerAddr())
+		s.peers, err = c.listen("the other members", self.PeerAddr(), nil)
 	}
 	return err
 }
 
-// listen returns nil for an address that is Off.
-func (c Config) listen(whom, addr string) (net.Listener, error) {
+// listen returns nil for an address that is Off. Without secure, the port is plain.
+func (c Config) listen(whom, addr string, secure *tls.Config) (net.Listener, error) {
 	if addr == Off {
 		return nil, nil
 	}
 	l, err := c.Host.Listen(addr)
 	if err != nil {
 		return nil, fmt.Errorf("open the port for %s: %w", whom, err)
+	}
+	if secure != nil {
+		l = tls.NewListener(l, secure)
 	}
 	return l, nil
 }
@@ -116,7 +119,7 @@ func (s *Server) replicaConfig() replica.Config {
 	c := s.cfg
 	return replica.Config{
 		FS: c.Host.FS, Dir: c.DataDir, LogDir: c.LogDir,
-		ID: c.ID, Members: c.Members, FormWithMajority: c.FormWithMajority,
+		ID: c.ID, Members: convert[member.Member](c.Members), FormWithMajority: c.FormWithMajority,
 		Peers: s.peers, Dial: c.Host.Dial, TLS: c.secret.TLS(),
 		SnapshotBytes: c.SnapshotBytes, SweepInterval: c.ContainerCheckInterval, Logger: c.Logger, OnSync: s.syncTimes.Observe,
 	}
@@ -145,6 +148,14 @@ func (s *Server) frontConfig() front.Config {
 	}
 }
 
+func (s *Server) webConfig() web.Config {
+	c := s.cfg
+	return web.Config{
+		Front: s.front, Replica: s.replica, SyncTimes: s.syncTimes, Logger: c.Logger, Hosts: c.HTTPHosts, Pprof: c.Pprof,
+		MaxFrame: c.MaxFrame, MaxConnections: c.MaxConnections, MaxConnectionsPerIP: c.MaxConnectionsPerIP,
+	}
+}
+
 func port(l net.Listener) string {
 	if l == nil {
 		return "-1"
@@ -165,6 +176,9 @@ func (s *Server) Addr() string { return address(s.clients) }
 // SecureAddr returns the address for clients over TLS, or "" if that port is off.
 func (s *Server) SecureAddr() string { return address(s.secure) }
 
+// HTTPAddr returns the address of REST, metrics and the dashboard, or "" if that port is off.
+func (s *Server) HTTPAddr() string { return address(s.http) }
+
 // Ready waits until the server first serves clients. It fails if the server
 // stops first, as it does when its data turns out to be damaged.
 func (s *Server) Ready(ctx context.Context) error {
@@ -178,13 +192,26 @@ func (s *Server) Ready(ctx context.Context) error {
 	}
 }
 
-// Status is a server's view of itself and its ensemble. Among its fields are ID;
-// Role, which is standalone, leader, follower, observer or looking; Leader, an ID
-// or 0; Members; and Zxid and Digest, which are equal on members that agree.
-type Status = replica.Status
+// Status is a server's view of itself and its ensemble.
+type Status struct {
+	ID      int
+	Role    string   // standalone, leader, follower, observer, or looking while not serving
+	Leader  int      // an ID, or 0 if there is none
+	Term    uint64   // Raft's, which rises with each election
+	Members []Member // empty for a server that stands alone
+	Applied uint64   // the index of the last log entry applied
+	Zxid    int64    // of the last write applied
+	Digest  uint64   // of the tree, equal on members that agree at the same Zxid
+}
 
 // Status returns the server's role, its leader and how far its data has come.
-func (s *Server) Status() Status { return s.replica.Status() }
+func (s *Server) Status() Status {
+	r := s.replica.Status()
+	return Status{
+		ID: r.ID, Role: r.Role, Leader: r.Leader, Term: r.Term, Members: convert[Member](r.Members),
+		Applied: r.Applied, Zxid: r.Zxid, Digest: r.Digest,
+	}
+}
 
 // Done is closed when the server stops serving for good: at Close, or on a
 // fault such as a failed write to its disk. Close must still be called.

@@ -26,18 +26,12 @@ import (
 // subdir is where ZooKeeper keeps its files, within dataDir and dataLogDir.
 const subdir = "version-2"
 
-// A Source is the data of a ZooKeeper server that has stopped.
+// A Source is the data of a ZooKeeper server that has stopped. Fields mean what
+// their namesakes in server.ImportSource do.
 type Source struct {
-	DataDir string // ZooKeeper's dataDir, or the version-2 directory in it
-	LogDir  string // likewise its dataLogDir; the default is DataDir
-
-	// Force goes on, with a warning, when transactions are absent from the logs
-	// or when ZooKeeper's digest differs. Writes may be missing from the result.
-	Force bool
-
-	// Progress, if set, is told how many bytes have been read. It starts again
-	// if a snapshot is damaged and an older one must be read.
-	Progress func(done, total int64)
+	DataDir, LogDir string
+	Force           bool
+	Progress        func(done, total int64)
 }
 
 // A Report says what Read found.
