@@ -60,15 +60,6 @@ func (r *Response) Decode(frame []byte, op Op) error {
 	return d.Err()
 }
 
-// DecodeBody reads the body of a successful reply to a request of type op. It
-// leaves Xid, Zxid and Err alone.
-func (r *Response) DecodeBody(body []byte, op Op) error {
-	d := NewDecoder(body)
-	*r = Response{Xid: r.Xid, Zxid: r.Zxid, Err: r.Err, Op: op}
-	r.decodeBody(d)
-	return d.Err()
-}
-
 func (r *Response) decodeBody(d *Decoder) {
 	switch r.Op {
 	case OpCreate, OpSync:
@@ -107,53 +98,4 @@ func (r *Response) decodeBody(d *Decoder) {
 			r.Ops[len(r.Ops)-1].decodeBody(d)
 		}
 	}
-}
-
-// AppendFrame appends r as a whole frame.
-func (r *Response) AppendFrame(b []byte) []byte {
-	if r.Xid == XidEvent && r.Err == OK {
-		return AppendEventFrame(b, r.Zxid, r.Event)
-	}
-	start := len(b)
-	b = AppendReplyHeader(BeginFrame(b), r.Xid, r.Zxid, r.Err)
-	if r.Err == OK {
-		b = r.AppendBody(b)
-	}
-	return EndFrame(b, start)
-}
-
-// AppendBody appends what DecodeBody reads.
-func (r *Response) AppendBody(b []byte) []byte {
-	switch r.Op {
-	case OpCreate, OpSync:
-		b = AppendString(b, r.Path)
-	case OpCreate2, OpCreateContainer, OpCreateTTL:
-		b = AppendStat(AppendString(b, r.Path), r.Stat)
-	case OpExists, OpSetData, OpSetACL:
-		b = AppendStat(b, r.Stat)
-	case OpGetData, OpReconfig:
-		b = AppendStat(AppendBuffer(b, r.Data), r.Stat)
-	case OpGetACL:
-		b = AppendStat(AppendACL(b, r.ACL), r.Stat)
-	case OpGetChildren, OpGetEphemerals:
-		b = AppendStrings(b, r.Children)
-	case OpGetChildren2:
-		b = AppendStat(AppendStrings(b, r.Children), r.Stat)
-	case OpGetAllChildrenNumber, OpAddWatch:
-		b = AppendInt32(b, r.Count)
-	case OpSASL:
-		b = AppendBuffer(b, r.Data)
-	case OpWhoAmI:
-		b = AppendIdentities(b, r.Identities)
-	case OpMulti, OpMultiRead:
-		for i := range r.Ops {
-			if entry := &r.Ops[i]; entry.Op == OpError {
-				b = AppendMultiError(b, entry.Err)
-			} else {
-				b = entry.AppendBody(AppendMultiEntry(b, entry.Op))
-			}
-		}
-		b = AppendMultiEnd(b)
-	}
-	return b
 }

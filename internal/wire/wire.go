@@ -21,10 +21,9 @@ const AnyVersion = -1
 
 // Xids with a fixed meaning.
 const (
-	XidEvent      = -1
-	XidPing       = -2
-	XidAuth       = -4
-	XidSetWatches = -8
+	XidEvent = -1
+	XidPing  = -2
+	XidAuth  = -4
 )
 
 // An Op is a request's opcode.

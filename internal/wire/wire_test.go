@@ -1,4 +1,4 @@
-package wire
+package wire_test
 
 import (
 	"bytes"
@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	. "github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/internal/wire/wiretest"
 )
 
 var (
@@ -53,6 +56,11 @@ var responses = []Response{
 	{Op: OpMultiRead, Ops: []Response{{Op: OpGetChildren, Children: []string{"a"}}, {Op: OpError, Err: ErrNoAuth}}},
 }
 
+// A reply is a Response that encodes itself, as the other messages do.
+type reply Response
+
+func (r reply) AppendFrame(b []byte) []byte { return wiretest.AppendResponse(b, (*Response)(&r)) }
+
 func unhex(t *testing.T, text string) []byte {
 	t.Helper()
 	b, err := hex.DecodeString(strings.ReplaceAll(text, " ", ""))
@@ -79,7 +87,7 @@ func TestRequestsRoundTrip(t *testing.T) {
 
 func TestResponsesRoundTrip(t *testing.T) {
 	for _, want := range responses {
-		frame := want.AppendFrame(nil)[4:]
+		frame := reply(want).AppendFrame(nil)[4:]
 		var got Response
 		if err := got.Decode(frame, want.Op); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("decoded %+v, %v\nwant %+v", got, err, want)
@@ -99,9 +107,9 @@ func TestBytesOnTheWire(t *testing.T) {
 		"00000024 00000000 00000064 0000000000000009 00000010" + zeros:                               &ConnectResponse{TimeoutMillis: 100, SessionID: 9},
 		"00000025 00000000 00000000 0000000000000000 00000010" + zeros + "00":                        &ConnectResponse{HasReadOnly: true},
 		"00000016 00000001 00000005 00000002 2f61 ffffffff 00000003":                                 &Request{Xid: 1, Op: OpSetData, Path: "/a", Version: 3},
-		"0000001e ffffffff 0000000000000005 00000000 00000002 00000003 000000022f61":                 &Response{Xid: XidEvent, Zxid: 5, Event: Event{EventDeleted, "/a"}},
+		"0000001e ffffffff 0000000000000005 00000000 00000002 00000003 000000022f61":                 reply{Xid: XidEvent, Zxid: 5, Event: Event{EventDeleted, "/a"}},
 		"00000023 00000000 0000000e 0000000d00ffffffff 000000012f 00000000 ffffffff01ffffffff":       &Request{Op: OpMulti, Ops: []Request{{Op: OpCheck, Path: "/"}}},
-		"00000026 00000000 0000000000000000 00000000 ffffffff00ffffff9b ffffff9b ffffffff01ffffffff": &Response{Op: OpMulti, Ops: []Response{{Op: OpError, Err: ErrNoNode}}},
+		"00000026 00000000 0000000000000000 00000000 ffffffff00ffffff9b ffffff9b ffffffff01ffffffff": reply{Op: OpMulti, Ops: []Response{{Op: OpError, Err: ErrNoNode}}},
 	} {
 		if got := message.AppendFrame([]byte{0xaa}); !bytes.Equal(got, unhex(t, "aa"+want)) {
 			t.Errorf("%+v = %x, want %s", message, got[1:], want)
@@ -205,7 +213,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add(r.Append(nil), int32(r.Op))
 	}
 	for _, r := range responses {
-		f.Add(r.AppendFrame(nil)[4:], int32(r.Op))
+		f.Add(reply(r).AppendFrame(nil)[4:], int32(r.Op))
 	}
 	f.Fuzz(func(t *testing.T, frame []byte, op int32) {
 		_, _ = new(ConnectRequest).Decode(frame), new(ConnectResponse).Decode(frame)
@@ -215,7 +223,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		var resp, resp2 Response
 		if Op(op) != OpError && resp.Decode(frame, Op(op)) == nil &&
-			(resp2.Decode(resp.AppendFrame(nil)[4:], Op(op)) != nil || !reflect.DeepEqual(resp, resp2)) {
+			(resp2.Decode(reply(resp).AppendFrame(nil)[4:], Op(op)) != nil || !reflect.DeepEqual(resp, resp2)) {
 			t.Errorf("%+v became %+v", resp, resp2)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/internal/wire/wiretest"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
 )
@@ -24,7 +25,7 @@ func edit(op wire.Op, code wire.Code, change func(*wire.Response)) func() plant 
 			if resp.Op == op && resp.Err == code {
 				change(resp)
 			}
-			return resp.AppendFrame(nil)
+			return wiretest.AppendResponse(nil, resp)
 		}
 	}
 }
@@ -34,7 +35,7 @@ func dropDeletions() plant {
 		if resp.Event.Type == wire.EventDeleted {
 			return nil
 		}
-		return resp.AppendFrame(nil)
+		return wiretest.AppendResponse(nil, resp)
 	}
 }
 
@@ -42,10 +43,10 @@ func notifyAfterReply() plant {
 	var held []byte
 	return func(resp *wire.Response) (out []byte) {
 		if resp.Xid == wire.XidEvent {
-			held = resp.AppendFrame(held)
+			held = wiretest.AppendResponse(held, resp)
 			return nil
 		}
-		out, held = append(resp.AppendFrame(nil), held...), nil
+		out, held = append(wiretest.AppendResponse(nil, resp), held...), nil
 		return out
 	}
 }
@@ -53,9 +54,9 @@ func notifyAfterReply() plant {
 func spareByte() plant {
 	return func(resp *wire.Response) []byte {
 		if resp.Op == wire.OpDelete {
-			return wire.EndFrame(append(resp.AppendFrame(nil), 0), 0)
+			return wire.EndFrame(append(wiretest.AppendResponse(nil, resp), 0), 0)
 		}
-		return resp.AppendFrame(nil)
+		return wiretest.AppendResponse(nil, resp)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/internal/wire/wiretest"
 	"github.com/paddock-zk/paddock/test/internal/raw"
 )
 
@@ -70,7 +71,7 @@ func (s *side) exchange(client int, reqs ...wire.Request) error {
 		}
 		// This finds spare bytes and null strings, which some clients cannot take.
 		frame := bytes.Clone(c.Frame())
-		if !bytes.Equal(resp.AppendFrame(nil)[4:], frame) {
+		if !bytes.Equal(wiretest.AppendResponse(nil, &resp)[4:], frame) {
 			return fmt.Errorf("%s is not encoded exactly: %x", describe(resp), frame)
 		}
 		if err := raw.Decode(frame, &resp); err != nil { // so that it keeps its own bytes

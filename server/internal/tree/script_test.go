@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/internal/wire/wiretest"
 )
 
 // TestScripts runs testdata/*.txt. A line is a step and, after "=>", what it
@@ -259,7 +260,7 @@ func read(t testing.TB, tree *Tree, c *Caller, req wire.Request) wire.Response {
 func decodeReply(t testing.TB, frame []byte, op wire.Op) wire.Response {
 	t.Helper()
 	var r wire.Response
-	if err := r.Decode(frame[4:], op); err != nil || !bytes.Equal(r.AppendFrame(nil), frame) {
+	if err := r.Decode(frame[4:], op); err != nil || !bytes.Equal(wiretest.AppendResponse(nil, &r), frame) {
 		t.Fatalf("reply to %v is malformed (%v): %x", op, err, frame)
 	}
 	return r
