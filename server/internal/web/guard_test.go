@@ -3,12 +3,15 @@ package web_test
 import (
 	"errors"
 	"io"
+	"net"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -47,6 +50,24 @@ func TestRequiredAuthenticationHoldsOverHTTP(t *testing.T) {
 			s.want(401, line, "")
 		}
 		s.want(200, "GET /v1/children/", "", asAnn)
+	}, func(c *server.Config) { c.RequireAuth = []string{"digest"} })
+}
+
+func TestMonitoringNeedsNoIdentityAndNamesNoNodeSessionOrClient(t *testing.T) {
+	run(t, 3, func(t *testing.T, s *site) {
+		c := s.ClientOn(t, []int{1}, client.WithDigestAuth("ann", "pw"))
+		if _, err := c.Create(t.Context(), "/payroll", []byte("salaries"), client.Ephemeral); err != nil {
+			t.Fatal(err)
+		}
+		expect(t, s.watch("/payroll", asAnn), "ready /payroll")
+		ip, _, _ := net.SplitHostPort(s.raw("").LocalAddr().String())
+		s.want(200, "GET /v1/sessions", "", asSuper).has(ip)
+		for _, line := range []string{"GET /metrics", "GET /v1/status", "GET /v1/stats"} {
+			private := regexp.MustCompile(`(?i)payroll|salaries|\bann\b|session\W?id|session=|` + regexp.QuoteMeta(ip))
+			if found := private.FindString(s.want(200, line, "").body); found != "" {
+				t.Errorf("%s reveals %q", line, found)
+			}
+		}
 	}, func(c *server.Config) { c.RequireAuth = []string{"digest"} })
 }
 
