@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/wire"
 )
 
 func newGet() *cobra.Command {
@@ -20,11 +20,11 @@ func newGet() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.printData(jsonNode{dataOf(data), admin.Stat(stat)}, data)
+		return c.printData(jsonNode{dataOf(data), wire.Stat(stat)}, data)
 	})
 }
 
 type jsonNode struct {
 	jsonData
-	Stat admin.Stat `json:"stat,omitzero"`
+	Stat wire.Stat `json:"stat,omitzero"`
 }

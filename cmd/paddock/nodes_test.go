@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
-	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -25,7 +25,7 @@ func TestTheLifeOfANode(t *testing.T) {
 	c.prints("", "set /app/mode active --version 0")
 	c.fails(exitConflict, "another version", "set /app/mode late --version 0")
 	node := decode[jsonNode](t, c.ok("get /app/mode --json"))
-	if stat := decode[admin.Stat](t, c.ok("stat /app/mode --json")); *node.Text != "active" || stat != node.Stat || stat.Version != 1 {
+	if stat := decode[wire.Stat](t, c.ok("stat /app/mode --json")); *node.Text != "active" || stat != node.Stat || stat.Version != 1 {
 		t.Errorf("get gave %q and %+v, and stat %+v", *node.Text, node.Stat, stat)
 	}
 	if out := c.ok("stat /app/mode"); !strings.Contains(out, "\ndataLength      6\n") {

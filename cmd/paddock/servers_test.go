@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/lock"
 )
 
@@ -245,7 +246,7 @@ func TestBackupUnderLoadRestoresTheSameTree(t *testing.T) {
 	c, dir := cli{t: t}, t.TempDir()
 	c.ok("restore --data-dir", dir, file)
 	restored := clientOf(t, serveAlone(t, dir))
-	stat := decode[admin.Stat](t, restored.ok("stat /load --json"))
+	stat := decode[wire.Stat](t, restored.ok("stat /load --json"))
 	if stat.Version != stat.NumChildren || stat.Version < atLeast {
 		t.Errorf("the backup has %d nodes and a count of %d, after %d were acknowledged", stat.NumChildren, stat.Version, atLeast)
 	}

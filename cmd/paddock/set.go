@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/client"
-	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/wire"
 )
 
 func newSet() *cobra.Command {
@@ -26,7 +26,7 @@ func newSet() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.print(admin.Stat(stat))
+		return c.print(wire.Stat(stat))
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/client"
-	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/wire"
 )
 
 func newStat() *cobra.Command {
@@ -23,7 +23,7 @@ func newStat() *cobra.Command {
 			return r.Err
 		}
 		s := r.Stat
-		return c.print(admin.Stat(s), table(
+		return c.print(wire.Stat(s), table(
 			fmt.Sprintf("czxid\t%#x", s.Czxid),
 			fmt.Sprintf("mzxid\t%#x", s.Mzxid),
 			fmt.Sprintf("pzxid\t%#x", s.Pzxid),

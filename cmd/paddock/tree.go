@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/client"
-	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/wire"
 )
 
 func newTree() *cobra.Command {
@@ -36,8 +36,8 @@ type treeWalk struct {
 }
 
 type jsonTreeNode struct {
-	Path string     `json:"path"`
-	Stat admin.Stat `json:"stat,omitzero"`
+	Path string    `json:"path"`
+	Stat wire.Stat `json:"stat,omitzero"`
 }
 
 // list prints siblings and their descendants. It asks about many siblings in
@@ -69,7 +69,7 @@ func (w *treeWalk) visit(ctx context.Context, node string, r client.Result, dept
 	case r.Err != nil:
 		return r.Err
 	}
-	if err := w.print(jsonTreeNode{node, admin.Stat(r.Stat)}, node); err != nil || last {
+	if err := w.print(jsonTreeNode{node, wire.Stat(r.Stat)}, node); err != nil || last {
 		return err
 	}
 	slices.Sort(r.Children)

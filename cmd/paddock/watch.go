@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/client"
-	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/wire"
 )
 
 func newWatch() *cobra.Command {
@@ -41,7 +41,7 @@ With --recursive, print a line for every change at or below the node. The line
 			if !n.Exists {
 				return c.print(nil, "(no node)")
 			}
-			return c.print(jsonNode{dataOf(n.Data), admin.Stat(n.Stat)}, printable(string(n.Data), ""))
+			return c.print(jsonNode{dataOf(n.Data), wire.Stat(n.Stat)}, printable(string(n.Data), ""))
 		})
 	})
 }

@@ -140,14 +140,20 @@ const (
 	AddWatchRecursive
 )
 
-// A Stat is a znode's metadata. Times are Unix milliseconds.
+// A Stat is a znode's metadata. Times are Unix milliseconds. In JSON, for REST
+// and the command line, zxids and session ids are strings, since they exceed 2^53.
 type Stat struct {
-	Czxid, Mzxid                int64
-	Ctime, Mtime                int64
-	Version, Cversion, Aversion int32
-	EphemeralOwner              int64
-	DataLength, NumChildren     int32
-	Pzxid                       int64
+	Czxid          int64 `json:"czxid,string"`
+	Mzxid          int64 `json:"mzxid,string"`
+	Ctime          int64 `json:"ctime"`
+	Mtime          int64 `json:"mtime"`
+	Version        int32 `json:"version"`
+	Cversion       int32 `json:"cversion"`
+	Aversion       int32 `json:"aversion"`
+	EphemeralOwner int64 `json:"ephemeralOwner,string"`
+	DataLength     int32 `json:"dataLength"`
+	NumChildren    int32 `json:"numChildren"`
+	Pzxid          int64 `json:"pzxid,string"`
 }
 
 // A Perm is a set of permissions.

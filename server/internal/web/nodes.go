@@ -13,14 +13,14 @@ const bytesType = "application/octet-stream"
 
 // A node is the reply to a write, or to a read that asks for JSON.
 type node struct {
-	Path string  `json:"path"`
-	Data *[]byte `json:"data,omitempty"`
-	Stat *stat   `json:"stat,omitempty"`
-	ETag string  `json:"etag,omitempty"`
+	Path string     `json:"path"`
+	Data *[]byte    `json:"data,omitempty"`
+	Stat *wire.Stat `json:"stat,omitempty"`
+	ETag string     `json:"etag,omitempty"`
 }
 
 func newNode(path string, s wire.Stat) node {
-	return node{Path: path, Stat: new(stat(s)), ETag: dataTag(s).String()}
+	return node{Path: path, Stat: &s, ETag: dataTag(s).String()}
 }
 
 // read carries out a read of the URL's node, after a sync if the query asks for one.
@@ -129,9 +129,9 @@ func getChildren(c *call) error {
 	}
 	slices.Sort(resp.Children)
 	return c.json(http.StatusOK, struct {
-		Children []string `json:"children"`
-		Stat     stat     `json:"stat"`
-	}{orEmpty(resp.Children), stat(resp.Stat)})
+		Children []string  `json:"children"`
+		Stat     wire.Stat `json:"stat"`
+	}{orEmpty(resp.Children), resp.Stat})
 }
 
 // An aclBody is what GET gives and PUT takes.

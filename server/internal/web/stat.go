@@ -6,12 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/admin"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 )
-
-type stat = admin.Stat
 
 // setStat puts s, and the ETag of the node's data, in a reply's headers.
 func setStat(h http.Header, s wire.Stat) {
