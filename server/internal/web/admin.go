@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -100,23 +99,11 @@ func handOver(c *call) error {
 
 func backup(c *call) error {
 	c.Header().Set("Content-Type", bytesType)
-	w := &startedWriter{Writer: c.paced()}
-	err := c.web.Replica.Backup(c.r.Context(), w)
-	if err != nil && w.started {
+	err := c.web.Replica.Backup(c.r.Context(), c)
+	if err != nil && c.started {
 		panic(http.ErrAbortHandler) // breaks the connection, so that half a backup does not pass for a whole one
 	} else if err != nil {
 		return errNotServing
 	}
 	return nil
-}
-
-// A startedWriter notes whether it is too late to send an error.
-type startedWriter struct {
-	io.Writer
-	started bool
-}
-
-func (w *startedWriter) Write(b []byte) (int, error) {
-	w.started = true
-	return w.Writer.Write(b)
 }

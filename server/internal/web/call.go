@@ -24,6 +24,7 @@ type call struct {
 
 	conn     *front.Local // made on first use
 	reserved int64        // of Web.bodies
+	started  bool         // the reply has begun, so it is too late for an error
 }
 
 func (c *call) release() {

@@ -58,8 +58,8 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", wire.ErrBadArguments, fmt.Sprintf(format, args...))
 }
 
-// describe returns the status and the body that report err.
-func describe(err error) (int, admin.Error) {
+// fail answers with err.
+func (c *call) fail(err error) {
 	code, ok := errors.AsType[wire.Code](err)
 	if !ok {
 		code = wire.ErrConnectionLoss
@@ -67,18 +67,11 @@ func describe(err error) (int, admin.Error) {
 	status, body := cmp.Or(statuses[code], http.StatusInternalServerError), admin.Error{Name: code.Error(), Message: err.Error()}
 	if f, ok := errors.AsType[failure](err); ok {
 		status = f.status
+	} else if status == http.StatusForbidden && c.r.Header.Get("Authorization") == "" {
+		status = http.StatusUnauthorized // many clients send credentials only when asked
 	}
 	if e, ok := errors.AsType[opError](err); ok {
 		body.Op = &e.index
-	}
-	return status, body
-}
-
-// fail answers with err.
-func (c *call) fail(err error) {
-	status, body := describe(err)
-	if _, fixed := errors.AsType[failure](err); !fixed && status == http.StatusForbidden && c.r.Header.Get("Authorization") == "" {
-		status = http.StatusUnauthorized // many clients send credentials only when asked
 	}
 	if status == http.StatusUnauthorized {
 		c.Header().Set("WWW-Authenticate", `Basic realm="paddock", charset="UTF-8"`)

@@ -2,7 +2,6 @@ package web
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -19,7 +18,7 @@ func (c *call) send(status int, contentType string, body []byte) error {
 	c.Header().Set("Content-Type", contentType)
 	c.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	c.WriteHeader(status)
-	_, _ = c.paced().Write(body)
+	_, _ = c.Write(body)
 	return nil
 }
 
@@ -40,18 +39,14 @@ func (c *call) noContent() error {
 	return nil
 }
 
-// paced returns a writer of the reply that allows any total time, as long as
-// the client keeps reading.
-func (c *call) paced() io.Writer { return pacedWriter{c.ResponseWriter} }
-
-type pacedWriter struct{ w http.ResponseWriter }
-
-func (p pacedWriter) Write(b []byte) (n int, err error) {
-	for len(b) > 0 && err == nil {
-		_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(stallTime)) // fails only if the write will
+// Write allows the reply any total time, as long as the client keeps reading.
+func (c *call) Write(b []byte) (n int, err error) {
+	c.started = true
+	for n < len(b) && err == nil {
+		_ = http.NewResponseController(c.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTime)) // fails only if the write will
 		var wrote int
-		wrote, err = p.w.Write(b[:min(len(b), writeStep)])
-		n, b = n+wrote, b[wrote:]
+		wrote, err = c.ResponseWriter.Write(b[n:min(len(b), n+writeStep)])
+		n += wrote
 	}
 	return n, err
 }

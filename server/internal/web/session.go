@@ -97,29 +97,21 @@ func listSessions(c *call) error {
 	if err := c.connect(); err != nil {
 		return err
 	}
-	var all []session
+	links, super := map[int64]*link{}, c.isSuper()
+	for _, conn := range c.web.Front.Connections() {
+		links[conn.Session] = &link{Since: conn.Since.UnixMilli(), Requests: conn.Received, Watches: conn.Watches}
+		if super {
+			links[conn.Session].Addr = conn.Addr.String()
+		}
+	}
+	all := []session{}
 	for s := range c.web.Replica.RLock().Sessions() {
-		all = append(all, session{ID: s.ID, TimeoutMillis: s.Timeout.Milliseconds()})
+		all = append(all, session{ID: s.ID, TimeoutMillis: s.Timeout.Milliseconds(), Connection: links[s.ID]})
 	}
 	c.web.Replica.RUnlock()
 	slices.SortFunc(all, func(a, b session) int { return cmp.Compare(b.ID, a.ID) })
-	listed, conns, super := all[:min(len(all), maxListedSessions)], c.web.Front.Connections(), c.isSuper()
-	for i := range listed {
-		at, found := slices.BinarySearchFunc(conns, listed[i].ID, func(c front.Connection, id int64) int { return cmp.Compare(c.Session, id) })
-		if found {
-			listed[i].Connection = newLink(conns[at], super)
-		}
-	}
 	return c.json(http.StatusOK, struct {
 		Total    int       `json:"total"`
 		Sessions []session `json:"sessions"`
-	}{len(all), orEmpty(listed)})
-}
-
-func newLink(c front.Connection, withAddr bool) *link {
-	l := &link{Since: c.Since.UnixMilli(), Requests: c.Received, Watches: c.Watches}
-	if withAddr {
-		l.Addr = c.Addr.String()
-	}
-	return l
+	}{len(all), all[:min(len(all), maxListedSessions)]})
 }

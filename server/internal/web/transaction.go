@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -87,13 +88,9 @@ func transact(c *call) error {
 	}
 	nodes := make([]node, len(ops))
 	for i, result := range results {
-		switch {
-		case result.Op.IsCreate():
-			nodes[i] = newNode(result.Path, result.Stat)
-		case result.Op == wire.OpSetData:
-			nodes[i] = newNode(ops[i].Path, result.Stat)
-		default:
-			nodes[i].Path = ops[i].Path
+		nodes[i].Path = cmp.Or(result.Path, ops[i].Path)
+		if result.Op.IsCreate() || result.Op == wire.OpSetData {
+			nodes[i] = newNode(nodes[i].Path, result.Stat)
 		}
 	}
 	return c.json(http.StatusOK, struct {

@@ -63,16 +63,17 @@ func (c *call) stream(events <-chan event) {
 	c.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	keepAlive := time.NewTicker(keepAliveTime)
 	defer keepAlive.Stop()
-	for w, err := c.paced(), error(nil); err == nil; {
+	var err error
+	for err == nil {
 		select {
 		case <-keepAlive.C:
-			_, err = io.WriteString(w, ":\n\n")
+			_, err = io.WriteString(c, ":\n\n")
 		case e, ok := <-events:
 			if !ok {
 				return
 			}
 			data, _ := json.Marshal(e) // an event has only strings and a number
-			_, err = fmt.Fprintf(w, "data: %s\n\n", data)
+			_, err = fmt.Fprintf(c, "data: %s\n\n", data)
 		}
 		if err == nil && len(events) == 0 {
 			err = http.NewResponseController(c.ResponseWriter).Flush()
