@@ -113,9 +113,3 @@ func (t *Tree) Stat(path string) (wire.Stat, bool) {
 	}
 	return wire.Stat{}, false
 }
-
-// Allows reports whether path exists and c has one of the permissions in perm on it.
-func (t *Tree) Allows(c *Caller, path string, perm wire.Perm) bool {
-	_, code := t.access(c, path, perm)
-	return code == wire.OK
-}

@@ -147,7 +147,7 @@ func TestBuilder(t *testing.T) {
 		Node{Path: "/a/b/c"}, Node{Path: "/a/gone", Stat: wire.Stat{EphemeralOwner: 9}}, Node{Path: "/a"},
 		Node{Path: "/a/b"}, Node{Path: "/", Data: []byte("root")})
 	checkInvariants(t, tree)
-	if root, _ := tree.Node("/"); string(root.Data) != "root" || tree.Counts().Nodes != 7 || !tree.Allows(&Caller{}, "/a", wire.PermAdmin) {
+	if root, _ := tree.Node("/"); string(root.Data) != "root" || tree.Counts().Nodes != 7 || !tree.nodes.at(tree.find("/a")).acl.Allows(&Caller{}, wire.PermAdmin) {
 		t.Errorf("root = %+v of %d nodes", root, tree.Counts().Nodes)
 	}
 	for want, nodes := range map[string][]Node{

@@ -24,11 +24,8 @@ func (t *Tree) write(c *Caller, req *wire.Request, czxid int64) wire.Code {
 	case req.Op == wire.OpSetData:
 		return t.setData(c, req, czxid)
 	}
-	r, code := t.access(c, req.Path, wire.PermRead)
-	if code != wire.OK {
-		return code
-	}
-	return t.checkVersion(r, czxid, t.nodes.at(r).version, req.Version)
+	_, code := t.target(c, req, wire.PermRead, czxid) // a check
+	return code
 }
 
 // access finds the node at path, on which c must have one of the permissions in perm.
@@ -54,12 +51,22 @@ func hasParentPart(path string) bool {
 	return strings.Contains(path, "/") && !strings.Contains(path, "\x00")
 }
 
-// checkVersion fails unless node r has the czxid and the version that are expected of it.
-func (t *Tree) checkVersion(r ref, czxid int64, have, want int32) wire.Code {
-	if want != wire.AnyVersion && want != have || czxid != AnyCzxid && czxid != t.nodes.at(r).czxid {
-		return wire.ErrBadVersion
+// target is access for the node of req, which must also be as req expects.
+func (t *Tree) target(c *Caller, req *wire.Request, perm wire.Perm, czxid int64) (ref, wire.Code) {
+	r, code := t.access(c, req.Path, perm)
+	if code == wire.OK && !t.nodes.at(r).matches(req, czxid) {
+		return 0, wire.ErrBadVersion
 	}
-	return wire.OK
+	return r, code
+}
+
+// matches reports whether z has the czxid and the version that are expected of it.
+func (z *znode) matches(req *wire.Request, czxid int64) bool {
+	version := z.version
+	if req.Op == wire.OpSetACL {
+		version = z.aversion
+	}
+	return (req.Version == wire.AnyVersion || req.Version == version) && (czxid == AnyCzxid || czxid == z.czxid)
 }
 
 // nextVersion wraps around, and skips the one value that no request could expect.
@@ -141,13 +148,12 @@ func (t *Tree) delete(c *Caller, req *wire.Request, czxid int64) wire.Code {
 		return code
 	}
 	r := t.find(req.Path)
-	if r == 0 {
+	switch {
+	case r == 0:
 		return wire.ErrNoNode
-	}
-	if code := t.checkVersion(r, czxid, t.nodes.at(r).version, req.Version); code != wire.OK {
-		return code
-	}
-	if t.nodes.at(r).children > 0 {
+	case !t.nodes.at(r).matches(req, czxid):
+		return wire.ErrBadVersion
+	case t.nodes.at(r).children > 0:
 		return wire.ErrNotEmpty
 	}
 	t.deleteNode(r)
@@ -155,14 +161,11 @@ func (t *Tree) delete(c *Caller, req *wire.Request, czxid int64) wire.Code {
 }
 
 func (t *Tree) setData(c *Caller, req *wire.Request, czxid int64) wire.Code {
-	r, code := t.access(c, req.Path, wire.PermWrite)
+	r, code := t.target(c, req, wire.PermWrite, czxid)
 	if code != wire.OK {
 		return code
 	}
 	z := t.nodes.at(r).znode
-	if code := t.checkVersion(r, czxid, z.version, req.Version); code != wire.OK {
-		return code
-	}
 	z.setContent(req.Path, req.Data)
 	z.mzxid, z.mtime, z.version = t.zxid, t.txn.now, nextVersion(z.version)
 	t.change(r, z)
@@ -176,14 +179,11 @@ func (t *Tree) setACL(c *Caller, req *wire.Request, czxid int64) wire.Code {
 	if acl == nil {
 		return wire.ErrInvalidACL
 	}
-	r, code := t.access(c, req.Path, wire.PermAdmin)
+	r, code := t.target(c, req, wire.PermAdmin, czxid)
 	if code != wire.OK {
 		return code
 	}
 	z := t.nodes.at(r).znode
-	if code := t.checkVersion(r, czxid, z.aversion, req.Version); code != wire.OK {
-		return code
-	}
 	z.acl, z.aversion = acl, nextVersion(z.aversion)
 	t.change(r, z)
 	t.replyStat(r)
