@@ -9,7 +9,10 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+
+	"golang.org/x/text/encoding/charmap"
 )
 
 const (
@@ -81,52 +84,34 @@ func hexMD5(parts ...string) string {
 
 // latin1 converts s to ISO 8859-1 if all of it fits, as the RFC asks before hashing.
 func latin1(s string) string {
-	b := make([]byte, 0, len(s))
-	for _, r := range s {
-		if r > 0xff {
-			return s
-		}
-		b = append(b, byte(r))
+	if converted, err := charmap.ISO8859_1.NewEncoder().String(s); err == nil {
+		return converted
 	}
-	return string(b)
+	return s
 }
 
+var (
+	directive = regexp.MustCompile(`(?s)^([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s",]*))\s*(?:,[\s,]*|$)`)
+	escape    = regexp.MustCompile(`(?s)\\(.)`)
+)
+
 // parse splits comma-separated directives of the form key=value or key="value".
+// Between quotes, a backslash escapes the next character.
 func parse(s string) (map[string]string, error) {
 	if len(s) > maxResponse {
 		return nil, fmt.Errorf("the response is over %d bytes", maxResponse)
 	}
-	const space = " \t\r\n"
 	d := map[string]string{}
-	for {
-		if s = strings.TrimLeft(s, space+","); s == "" {
-			return d, nil
+	for s = strings.TrimLeft(s, " \t\r\n,"); s != ""; {
+		parts := directive.FindStringSubmatch(s)
+		if parts == nil {
+			return nil, errors.New("a directive is malformed")
 		}
-		key, rest, ok := strings.Cut(s, "=")
-		key = strings.ToLower(strings.TrimRight(key, space))
-		if _, repeated := d[key]; !ok || repeated {
-			return nil, errors.New("a directive is malformed or repeated")
+		key, quoted, bare := strings.ToLower(parts[1]), parts[2], parts[3]
+		if _, repeated := d[key]; repeated {
+			return nil, errors.New("a directive is repeated")
 		}
-		if rest = strings.TrimLeft(rest, space); !strings.HasPrefix(rest, `"`) {
-			rest, s, _ = strings.Cut(rest, ",")
-			d[key] = strings.TrimRight(rest, space)
-		} else if d[key], s, ok = unquote(rest[1:]); !ok {
-			return nil, errors.New("a quoted value does not end")
-		}
+		d[key], s = escape.ReplaceAllString(quoted, "$1")+bare, s[len(parts[0]):]
 	}
-}
-
-// unquote reads up to the closing quote. A backslash escapes the next byte.
-func unquote(s string) (value, rest string, ok bool) {
-	var b []byte
-	for i := 0; i < len(s); i++ {
-		if s[i] == '"' {
-			return string(b), s[i+1:], true
-		}
-		if s[i] == '\\' && i+1 < len(s) {
-			i++
-		}
-		b = append(b, s[i])
-	}
-	return "", "", false
+	return d, nil
 }
