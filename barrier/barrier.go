@@ -55,18 +55,13 @@ func (g *Gate) Wait(ctx context.Context) error {
 	var closed int64 // the Czxid of the node that is waited for
 	return run(ctx, g.client, "wait", g.path, func(s *client.Session) error {
 		for {
-			r := s.Batch(ctx, client.SyncOp(), client.GetOp(g.path).Watched())
-			node := r[1]
+			node := s.ReadLatest(ctx, client.GetOp(g.path).Watched())
 			if closed == 0 {
 				closed = node.Stat.Czxid
 			}
-			err := errors.Join(r[0].Err, node.Err)
-			if err != nil || node.Stat.Czxid != closed {
+			if node.Err != nil || node.Stat.Czxid != closed {
 				node.Watch.Stop()
-				if r[0].Err == nil && errors.Is(err, client.ErrNoNode) {
-					return nil
-				}
-				return err
+				return errs.IgnoreMissing(node.Err)
 			}
 			if event, err := node.Watch.Wait(ctx); err != nil || event.Type == client.EventDeleted {
 				return err

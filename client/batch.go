@@ -141,6 +141,9 @@ func (b *batch) send(s *Session, steps []step, done chan<- struct{}) bool {
 	}
 	steps[len(steps)-1].done = done
 	for i := range steps {
+		if steps[i].op.IsWrite() {
+			s.tidy()
+		}
 		if op := &b.ops[steps[i].index]; op.watch {
 			steps[i].watch = newWatch(s, watchKey{b.client.serverPath(op), op.kind == wire.OpGetChildren2})
 		}

@@ -65,6 +65,7 @@ type call struct {
 	xid     int32
 	proves  time.Time          // what a commit of this request says; see probeChain
 	handler func(reply []byte) // if set, runs under the mutex on the reply
+	again   func()             // if set, runs under the mutex if the call is throttled or its connection breaks
 	reply   []byte
 	err     error
 }
@@ -278,6 +279,9 @@ func (c *conn) answer(frame []byte, zxid int64, code wire.Code) error {
 	if k.watch != nil {
 		s.watches.arm(k.watch, k.op, code)
 	}
+	if k.again != nil && code == wire.ErrThrottled {
+		k.again()
+	}
 	if k.reply = frame; k.handler != nil {
 		k.handler(frame)
 	}
@@ -330,6 +334,9 @@ func (c *conn) dropLocked(cause error) {
 		}
 		if k.watch != nil {
 			s.watches.remove(k.watch)
+		}
+		if k.again != nil {
+			k.again()
 		}
 		if k.done != nil {
 			k.done <- struct{}{}

@@ -185,6 +185,17 @@ func (n *Nodes) deleteAll(ctx context.Context, ops []Op) error {
 // Sync makes later reads see every write that was committed before the call.
 func (n *Nodes) Sync(ctx context.Context) error { return n.do(ctx, SyncOp()).Err }
 
+// ReadLatest does a read that sees every write committed before the call. It is
+// Sync and the read, in one round trip.
+func (n *Nodes) ReadLatest(ctx context.Context, read Op) Result {
+	results := n.Batch(ctx, SyncOp(), read)
+	if err := results[0].Err; err != nil {
+		results[1].Watch.Stop()
+		return Result{Path: read.path, Err: err}
+	}
+	return results[1]
+}
+
 // GetACL returns a node's access control list and Stat.
 func (n *Nodes) GetACL(ctx context.Context, path string) ([]ACL, Stat, error) {
 	r := n.do(ctx, Op{kind: wire.OpGetACL, path: path})

@@ -28,6 +28,7 @@ type Session struct {
 	giveUp  *time.Timer          // runs while there is no connection
 	lease   lease
 	watches watchTable
+	litter  litter
 }
 
 func newSession(c *Client) *Session {
@@ -86,6 +87,7 @@ func (s *Session) attach(c *conn) {
 		return
 	}
 	s.conn = c
+	s.tidy()
 	if s.established.Swap(true) {
 		s.giveUp.Stop()
 		s.client.publish(Reconnected)

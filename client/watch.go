@@ -220,11 +220,22 @@ func (t *watchTable) resetAll() {
 
 // restore returns requests of at most limit bytes that set the watches on a new
 // connection. The server fires those whose nodes changed after since.
+//
+// Watches on missing nodes come last. One that fires for a node that came and
+// went then shows that the others' earlier events have arrived.
 func (t *watchTable) restore(since int64, limit int) (requests []wire.Request) {
 	const overhead = 28
 	var lists *wire.Watches
 	size := limit
+	var present, missing []watchKey
 	for key, watches := range t.once {
+		if watches[0].missing {
+			missing = append(missing, key)
+		} else {
+			present = append(present, key)
+		}
+	}
+	for i, key := range append(present, missing...) {
 		if size += 4 + len(key.path); size > limit {
 			lists, size = &wire.Watches{SinceZxid: since}, overhead+4+len(key.path)
 			requests = append(requests, wire.Request{Op: wire.OpSetWatches, Watches: lists})
@@ -232,7 +243,7 @@ func (t *watchTable) restore(since int64, limit int) (requests []wire.Request) {
 		list := &lists.Data
 		if key.children {
 			list = &lists.Child
-		} else if watches[0].missing {
+		} else if i >= len(present) {
 			list = &lists.Exist
 		}
 		*list = append(*list, key.path)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/recipes"
 )
@@ -45,7 +46,7 @@ func (e *Election) Leader(ctx context.Context) (Candidate, error) {
 		if err != nil {
 			return Candidate{}, err
 		} else if len(places) == 0 {
-			return Candidate{}, &client.Error{Op: "leader", Path: e.line.Path, Err: ErrNoLeader}
+			return Candidate{}, errs.Wrap("leader", e.line.Path, ErrNoLeader)
 		}
 		data, stat, err := e.line.Client.Get(ctx, wire.JoinPath(e.line.Path, places[0].Name))
 		if err == nil {

@@ -2,7 +2,6 @@ package lock
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -28,7 +27,7 @@ func NewMulti(c *client.Client, paths []string, opts ...Option) *Multi {
 
 // A MultiHold is one acquisition of a Multi.
 type MultiHold struct {
-	holds  []*Hold
+	holds  recipes.Holds
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 }
@@ -48,14 +47,7 @@ func (m *Multi) Do(ctx context.Context, f func(ctx context.Context, h *MultiHold
 		return err
 	}
 	defer h.cancel(recipes.ErrReleased)
-	var nest func(ctx context.Context, holds []*Hold) error
-	nest = func(ctx context.Context, holds []*Hold) error {
-		if len(holds) == 0 {
-			return f(ctx, h)
-		}
-		return holds[0].Do(ctx, func(ctx context.Context, _ *Hold) error { return nest(ctx, holds[1:]) })
-	}
-	return nest(ctx, h.holds)
+	return h.holds.Do(ctx, func(ctx context.Context) error { return f(ctx, h) })
 }
 
 func (m *Multi) acquire(ctx context.Context, take func(*Mutex, context.Context) (*Hold, error)) (*MultiHold, error) {
@@ -133,10 +125,7 @@ func (h *MultiHold) Guards() []client.Op {
 }
 
 // Unlock releases every lock, as Hold.Unlock does one.
-func (h *MultiHold) Unlock(ctx context.Context) (err error) {
+func (h *MultiHold) Unlock(ctx context.Context) error {
 	h.cancel(recipes.ErrReleased)
-	for _, one := range slices.Backward(h.holds) {
-		err = errors.Join(err, one.Unlock(ctx))
-	}
-	return err
+	return h.holds.Unlock(ctx)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/sdktest"
@@ -112,4 +113,32 @@ func TestEachLockOfAMultiCanBeReentered(t *testing.T) {
 func TestAMultiOfNoPathsIsRefused(t *testing.T) {
 	_, err := lock.NewMulti(nil, nil).Lock(t.Context())
 	sdktest.Is(t, err, client.ErrBadArguments)
+}
+
+func TestAMultiUnlocksInOneRoundTrip(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		var released time.Time
+		sdktest.Is(t, lock.NewMulti(c, []string{"/a", "/b", "/c"}).Do(t.Context(), func(context.Context, *lock.MultiHold) error {
+			e.Link(c).SetDelay(time.Millisecond)
+			released = time.Now()
+			return nil
+		}), nil)
+		if took := time.Since(released); took != time.Millisecond {
+			t.Errorf("at 1ms a trip, the release took %v", took)
+		}
+		e.NoEphemerals()
+	})
+}
+
+func TestAMultiUnlocksWithAFaultAtEveryStep(t *testing.T) {
+	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
+		c := s.Client()
+		h := take(t, lock.NewMulti(c, []string{"/a", "/b", "/c"}).Lock)
+		ctx := s.Arm(c)
+		if err := h.Unlock(ctx); err != nil && !errors.Is(err, ctx.Err()) {
+			t.Error(err)
+		}
+		s.NoEphemerals()
+	})
 }

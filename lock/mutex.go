@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -95,7 +96,7 @@ func (m *Mutex) Reenter(ctx context.Context, f func(ctx context.Context, h *Hold
 		return m.Do(ctx, f)
 	}
 	if lost := context.Cause(h.Context()); lost != nil {
-		return &client.Error{Op: "reenter", Path: m.line.Path, Err: lost}
+		return errs.Wrap("reenter", m.line.Path, lost)
 	}
 	return f(ctx, h)
 }

@@ -123,8 +123,8 @@ func TestMutexServesInOrderAndWakesOneWaiterOnce(t *testing.T) {
 				listings++
 			}
 		}
-		if listings != 2*waiters {
-			t.Errorf("%d listings, want one on joining and one on waking for each of %d", listings, waiters)
+		if listings != waiters+1 {
+			t.Errorf("%d listings, want one as each of %d joins, and one as the first wakes", listings, waiters)
 		}
 	})
 }

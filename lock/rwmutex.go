@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -65,7 +66,7 @@ func (rw *RWMutex) RDo(ctx context.Context, f func(ctx context.Context, h *Hold)
 // lock, it fails with [ErrNotWriter] rather than wait for its own caller.
 func (rw *RWMutex) Reenter(ctx context.Context, f func(ctx context.Context, h *Hold) error) error {
 	if rw.reader.line.HoldIn(ctx) != nil {
-		return &client.Error{Op: "reenter", Path: rw.line.Path, Err: ErrNotWriter}
+		return errs.Wrap("reenter", rw.line.Path, ErrNotWriter)
 	}
 	return rw.Mutex.Reenter(ctx, f)
 }
@@ -84,7 +85,7 @@ func (rw *RWMutex) RReenter(ctx context.Context, f func(ctx context.Context, h *
 // no upgrade: two readers that both wanted one would wait for each other.
 func (rw *RWMutex) Downgrade(ctx context.Context, h *Hold) (*Hold, error) {
 	if !rw.line.Owns(h) {
-		return nil, &client.Error{Op: "downgrade", Path: rw.line.Path, Err: ErrNotWriter}
+		return nil, errs.Wrap("downgrade", rw.line.Path, ErrNotWriter)
 	}
 	return rw.reader.line.Convert(ctx, h, rw.data)
 }

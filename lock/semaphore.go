@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/recipes"
 )
 
@@ -101,7 +102,7 @@ func (s *Semaphore) Reenter(ctx context.Context, f func(ctx context.Context, h *
 
 func (s *Semaphore) check() error {
 	if s.size < 1 {
-		return &client.Error{Op: "lock", Path: s.permit.line.Path, Err: fmt.Errorf("%w: the size is %d, and must be at least 1", client.ErrBadArguments, s.size)}
+		return errs.Wrap("lock", s.permit.line.Path, fmt.Errorf("%w: the size is %d, and must be at least 1", client.ErrBadArguments, s.size))
 	}
 	return nil
 }

@@ -33,42 +33,11 @@ var (
 type Directory struct {
 	client *client.Client
 	path   string
+	spares spares
 }
 
 // New returns the directory at path. It does no I/O.
-func New(c *client.Client, path string) *Directory { return &Directory{c, path} }
-
-// Unique reserves a name that it has never given before and never will again, even
-// after Release. The prefix "worker" gives names like worker-0000000042, whose
-// numbers come from a [Sequence] of that prefix.
-func (d *Directory) Unique(ctx context.Context, prefix string, data []byte) (string, error) {
-	if _, err := child(d.path, prefix); err != nil {
-		return "", errs.Wrap("unique", d.path, err)
-	}
-	numbers := NewSequence(d.client, wire.JoinPath(wire.JoinPath(d.path, numbersDir), prefix))
-	for {
-		n, err := numbers.Next(ctx)
-		if err != nil {
-			return "", err
-		}
-		name := fmt.Sprintf("%s-%010d", prefix, n)
-		err = d.run(ctx, "unique", name, func(s *client.Session, path string) error {
-			// Nobody else may make this name, so it is its own receipt.
-			return recipes.Settle(ctx, func(ctx context.Context) error {
-				_, err := s.Create(ctx, path, data, client.Parents)
-				return err
-			}, func(ctx context.Context) (bool, error) {
-				_, exists, err := s.Exists(ctx, path)
-				return exists, err
-			})
-		})
-		if err == nil {
-			return name, nil
-		} else if !errors.Is(err, ErrTaken) {
-			return "", err
-		}
-	}
-}
+func New(c *client.Client, path string) *Directory { return &Directory{client: c, path: path} }
 
 var uniqueForm = regexp.MustCompile(`-\d{10,}$`)
 
@@ -115,7 +84,7 @@ func (d *Directory) Release(ctx context.Context, name string) error {
 // that was committed before the call.
 func (d *Directory) Lookup(ctx context.Context, name string) (data []byte, err error) {
 	err = d.run(ctx, "lookup", name, func(s *client.Session, path string) error {
-		r := readLatest(ctx, s, client.GetOp(path))
+		r := s.ReadLatest(ctx, client.GetOp(path))
 		data = r.Data
 		return r.Err
 	})
@@ -132,11 +101,9 @@ func (d *Directory) List(ctx context.Context) ([]string, error) {
 // list returns the sorted children of dir as they are now. A missing node has none.
 func list(ctx context.Context, c *client.Client, dir string) (names []string, err error) {
 	err = c.Run(ctx, func(s *client.Session) error {
-		r := readLatest(ctx, s, client.ChildrenOp(dir))
-		if names = r.Children; errors.Is(r.Err, client.ErrNoNode) {
-			return nil
-		}
-		return r.Err
+		r := s.ReadLatest(ctx, client.ChildrenOp(dir))
+		names = r.Children
+		return errs.IgnoreMissing(r.Err)
 	})
 	slices.Sort(names)
 	return names, errs.Wrap("list", dir, err)

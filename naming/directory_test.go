@@ -123,6 +123,53 @@ func TestUniqueWithAFaultAtEveryStep(t *testing.T) {
 	})
 }
 
+func TestARunOfUniqueWithAFaultAtEveryStep(t *testing.T) {
+	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
+		c, other := s.Client(), New(s.Client(), "/names")
+		d := New(c, "/names")
+		want, doubts := []string{sdktest.Must(d.Unique(t.Context(), "worker", nil))(t)}, 0
+		ctx := s.Arm(c)
+		for range 3 {
+			if name, err := d.Unique(ctx, "worker", nil); unsure(s, err) {
+				doubts++
+			} else if !cancelled(t, s, err) {
+				want = append(want, name)
+			}
+			// A rival's names go at once, so that no number is refused for being in use.
+			name := sdktest.Must(other.Unique(t.Context(), "worker", nil))(t)
+			sdktest.Is(t, other.Release(t.Context(), name), nil)
+			want = append(want, name)
+		}
+		s.Disarm()
+		names := sdktest.Must(other.List(t.Context()))(t)
+		mine := len(want) - 3
+		if slices.Sort(want); len(slices.Compact(want)) != mine+3 || len(names) < mine || len(names) > mine+doubts {
+			t.Errorf("gave %q with %d in doubt, and listed %q", want, doubts, names)
+		}
+	})
+}
+
+func TestANumberDrawnAheadDoesNotOutliveItsRunOrItsSequence(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		d := New(e.Client(), "/names")
+		next := func(want ...int) {
+			t.Helper()
+			for _, n := range want {
+				if name, err := d.Unique(t.Context(), "w", nil); name != fmt.Sprintf("w-%010d", n) {
+					t.Fatalf("got %q, %v; want number %d", name, err, n)
+				}
+			}
+		}
+		next(1)
+		time.Sleep(spareLife)
+		next(2, 3) // a lone call draws nothing ahead
+		time.Sleep(spareLife)
+		next(5, 6)
+		sdktest.Is(t, e.Bystander().DeleteAll(t.Context(), "/names"), nil)
+		next(1, 2)
+	})
+}
+
 // Both write the same data, so only the receipt can tell whose node it is.
 func TestReserveWithAFaultAtEveryStep(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
@@ -237,10 +284,11 @@ func TestRoundTrips(t *testing.T) {
 			call  func(name string)
 		}{
 			{"unique", 2, func(string) { sdktest.Must(d.Unique(ctx, "w", nil))(t) }},
+			{"unique in a run", 1, func(string) { sdktest.Must(d.Unique(ctx, "w", nil))(t) }},
 			{"reserve", 1, func(name string) { sdktest.Is(t, d.Reserve(ctx, name, nil), nil) }},
 			{"claim", 1, func(name string) { sdktest.Must(d.Claim(ctx, name, nil))(t) }},
 			{"slot", 2, func(string) { sdktest.Must(slots.Lock(ctx, nil))(t) }},
-			{"block", 3, func(string) { sdktest.Must(blocks.Next(ctx))(t) }},
+			{"block", 2, func(string) { sdktest.Must(blocks.Next(ctx))(t) }},
 		} {
 			test.call(test.name + "-first")
 			start := time.Now()

@@ -12,7 +12,6 @@
 package naming
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -39,14 +38,4 @@ func child(dir, name string) (string, error) {
 	}
 	path := wire.JoinPath(dir, name)
 	return path, errs.CheckPath(dir, path)
-}
-
-// readLatest does a read that sees all that was committed before the call.
-func readLatest(ctx context.Context, s *client.Session, read client.Op) client.Result {
-	results := s.Batch(ctx, client.SyncOp(), read)
-	if results[0].Err != nil {
-		results[1].Watch.Stop()
-		return results[0]
-	}
-	return results[1]
 }

@@ -51,6 +51,14 @@ func (q *Sequence) draw(ctx context.Context, s *client.Session) (int64, error) {
 	} else if err != nil {
 		return 0, err
 	}
+	return q.drawn(ctx, s, stat)
+}
+
+// drawOp draws an id in a transaction.
+func (q *Sequence) drawOp() client.Op { return client.SetOp(q.node, nil, client.AnyVersion) }
+
+// drawn returns the id of the write that gave the node this Stat.
+func (q *Sequence) drawn(ctx context.Context, s *client.Session, stat client.Stat) (int64, error) {
 	id, marked := q.widen(stat), int64(stat.Cversion)
 	if id/(q.lap/4) > marked {
 		// All who see this make the same child, so it counts once.

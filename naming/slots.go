@@ -86,7 +86,7 @@ func (p *Slots) acquire(ctx context.Context, data []byte, wait bool) (slot *Slot
 func (p *Slots) lowestFree(ctx context.Context, s *client.Session, wait bool) (int, error) {
 	// The first read sets no watch, since there is usually a free slot.
 	for list := client.ChildrenOp(p.path); ; list = list.Watched() {
-		r := readLatest(ctx, s, list)
+		r := s.ReadLatest(ctx, list)
 		if r.Err != nil && !errors.Is(r.Err, client.ErrNoNode) {
 			return 0, r.Err
 		}

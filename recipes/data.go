@@ -20,7 +20,7 @@ const revokeRequest = "__REVOKE__"
 // hold. It fails once the hold has ended.
 func (h *Hold) Set(ctx context.Context, data []byte) error {
 	if ended := context.Cause(h.ctx); ended != nil {
-		return &client.Error{Op: "setData", Path: h.path, Err: ended}
+		return errs.Wrap("setData", h.path, ended)
 	}
 	return setData(ctx, &h.session.Nodes, h.path, data, h.Guard())
 }
@@ -34,7 +34,7 @@ func Revoke(ctx context.Context, c *client.Client, path string) error {
 
 func setData(ctx context.Context, n *client.Nodes, path string, data []byte, guards ...client.Op) error {
 	if (Place{Name: path}).Has(LatchMarker) {
-		return &client.Error{Op: "setData", Path: path, Err: ErrLatchData}
+		return errs.Wrap("setData", path, ErrLatchData)
 	}
 	txn := append(guards, client.SetOp(path, data, client.AnyVersion))
 	for {

@@ -14,7 +14,6 @@ package recipes
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,6 +42,8 @@ type Hold struct {
 	proof   string // a node whose name no one else will ever use: path, or its companion
 	czxid   int64
 	token   int64
+
+	handsOver bool // it is first in a line, and passes a baton on release
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -154,6 +155,9 @@ func (h *Hold) noteRemoval(err error) error {
 }
 
 func (h *Hold) remove(ctx context.Context) error {
+	if h.handsOver && h.session.Batch(ctx, h.releaseOp())[0].Err == nil {
+		return h.noteRemoval(nil)
+	}
 	if h.proof == h.path {
 		return h.noteRemoval(Remove(ctx, h.session, h.path))
 	}
@@ -203,42 +207,6 @@ func (h *Hold) vanished(ctx context.Context) (bool, error) {
 // Do calls f with a context that ends with ctx or with the hold, and unlocks
 // after f has returned or panicked. If the hold was lost meanwhile, the error
 // matches the cause as well as f's error.
-func (h *Hold) Do(ctx context.Context, f func(context.Context, *Hold) error) (err error) {
-	inner, cancel := context.WithCancelCause(h.within(ctx))
-	work := &workContext{inner, h.ctx, cancel}
-	h.work.Store(work)
-	stop := context.AfterFunc(h.ctx, work.catchUp)
-	defer func() {
-		stop()
-		cancel(ErrReleased)
-		if lost := context.Cause(h.ctx); lost != nil && !errors.Is(lost, ErrReleased) && !errors.Is(err, lost) {
-			if err != nil {
-				lost = fmt.Errorf("%w: %w", lost, err)
-			}
-			err = fmt.Errorf("lost the hold on %s: %w", h.path, lost)
-		}
-		if failed := h.Unlock(ctx); failed != nil && ctx.Err() == nil {
-			err = errors.Join(err, failed)
-		}
-	}()
-	return f(work, h)
-}
-
-// A workContext has the caller's values and deadline, and an Err as prompt as the hold's.
-type workContext struct {
-	context.Context
-	hold   context.Context
-	cancel context.CancelCauseFunc
-}
-
-// catchUp ends w if the hold has ended.
-func (w *workContext) catchUp() {
-	if cause := context.Cause(w.hold); cause != nil {
-		w.cancel(cause)
-	}
-}
-
-func (w *workContext) Err() error {
-	w.catchUp()
-	return w.Context.Err()
+func (h *Hold) Do(ctx context.Context, f func(context.Context, *Hold) error) error {
+	return Holds{h}.Do(ctx, func(ctx context.Context) error { return f(ctx, h) })
 }

@@ -62,7 +62,7 @@ func (l Line) acquire(ctx context.Context, data []byte, wait bool) (h *Hold, err
 		})
 	}
 	if err != nil {
-		return nil, &client.Error{Op: "lock", Path: l.Path, Err: err}
+		return nil, errs.Wrap("lock", l.Path, err)
 	}
 	return h, nil
 }
@@ -81,11 +81,11 @@ func (l Line) newPrefix() string { return UniquePrefix() + cmp.Or(l.Marker, Lock
 
 // List returns the places in line, first to last. It sees all that was committed before the call.
 func (l Line) List(ctx context.Context) ([]Place, error) {
-	r := l.Client.Batch(ctx, client.SyncOp(), client.ChildrenOp(l.Path))
-	if err := cmp.Or(errs.IgnoreMissing(r[1].Err), r[0].Err); err != nil {
+	r := l.Client.ReadLatest(ctx, client.ChildrenOp(l.Path))
+	if err := errs.IgnoreMissing(r.Err); err != nil {
 		return nil, err
 	}
-	return Places(r[1].Children), nil
+	return Places(r.Children), nil
 }
 
 // Convert swaps h, which must stand in this line's path, for a hold with this
@@ -109,7 +109,7 @@ func (l Line) Convert(ctx context.Context, h *Hold, data []byte) (*Hold, error) 
 	}
 	if err != nil {
 		Discard(s, path)
-		return nil, &client.Error{Op: "convert", Path: l.Path, Err: err}
+		return nil, errs.Wrap("convert", l.Path, err)
 	}
 	return next, nil
 }
@@ -121,7 +121,9 @@ type ticket struct {
 	prefix  string // of the node's name, once it may exist
 	place   Place
 	czxid   int64
-	sawLast bool // an earlier ticket drew LastSequence
+
+	sawLast   bool // an earlier ticket drew LastSequence
+	handsOver bool // see Hold
 }
 
 func (t *ticket) path() string { return wire.JoinPath(t.Path, t.place.Name) }
@@ -132,7 +134,7 @@ func (t *ticket) run(ctx context.Context, data []byte, wait bool) (*Hold, error)
 		err = t.awaitTurn(ctx, names, wait)
 	}
 	if err == nil {
-		h := &Hold{session: t.session, path: t.path(), proof: t.path(), czxid: t.czxid, token: t.czxid}
+		h := &Hold{session: t.session, path: t.path(), proof: t.path(), czxid: t.czxid, token: t.czxid, handsOver: t.handsOver}
 		if err = h.start(ctx); err == nil {
 			return h, nil
 		}

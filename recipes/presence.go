@@ -40,7 +40,7 @@ func Announce(ctx context.Context, c *client.Client, path string, data []byte) (
 	}
 	if !c.Go(func(closing context.Context) { p.run(life, closing) }) {
 		stop()
-		return nil, &client.Error{Op: "announce", Path: path, Err: client.ErrClosed}
+		return nil, errs.Wrap("announce", path, client.ErrClosed)
 	}
 	if err := p.await(ctx, 1); err != nil {
 		stop()
@@ -72,7 +72,7 @@ func (p *Presence) Withdraw(ctx context.Context) error {
 	case <-p.done:
 		return nil
 	case <-ctx.Done():
-		return &client.Error{Op: "withdraw", Path: p.path, Err: cause.Of(ctx)}
+		return errs.Wrap("withdraw", p.path, cause.Of(ctx))
 	}
 }
 
@@ -103,7 +103,7 @@ func (p *Presence) await(ctx context.Context, wanted int) error {
 		case <-p.done:
 			return p.Err()
 		case <-ctx.Done():
-			return &client.Error{Op: "announce", Path: p.path, Err: cause.Of(ctx)}
+			return errs.Wrap("announce", p.path, cause.Of(ctx))
 		}
 	}
 }
@@ -111,9 +111,9 @@ func (p *Presence) await(ctx context.Context, wanted int) error {
 func (p *Presence) run(life, closing context.Context) {
 	var last *client.Session
 	err := p.client.Run(life, func(s *client.Session) error {
-		for last = s; ; {
-			// Each round starts with a read, which settles what the round before left open.
-			err := p.restore(life, s)
+		last = s
+		for first := true; ; first = false {
+			err := p.restore(life, s, first)
 			if err != nil && !errors.Is(err, client.ErrUnknownOutcome) {
 				return err
 			}
@@ -131,24 +131,34 @@ func (p *Presence) run(life, closing context.Context) {
 		}
 	}
 	p.mu.Lock()
-	p.err = &client.Error{Op: "announce", Path: p.path, Err: err}
+	p.err = errs.Wrap("announce", p.path, err)
 	p.mu.Unlock()
 	close(p.done)
 }
 
 // restore takes one step towards the wanted state, or else waits for a change.
-func (p *Presence) restore(ctx context.Context, s *client.Session) error {
-	stat, exists, w, err := s.ExistsW(ctx, p.path)
-	if err != nil {
-		return err
-	}
-	defer w.Stop()
+// It starts with a read, which settles what the step before left open. In a
+// session's first step, a create goes ahead of that read, since as a rule the name is free.
+func (p *Presence) restore(ctx context.Context, s *client.Session, first bool) error {
 	p.mu.Lock()
 	data, wanted, stored := p.data, p.wanted, p.stored
 	p.mu.Unlock()
+	ops := []client.Op{client.CreateOp(p.path, data, client.Ephemeral), client.StatOp(p.path).Watched()}
+	if !first {
+		ops = ops[1:]
+	}
+	results := s.Batch(ctx, ops...)
+	node := results[len(ops)-1]
+	stat, w, err := node.Stat, node.Watch, errs.IgnoreMissing(node.Err)
+	defer w.Stop()
+	if first && results[0].Err == nil {
+		stored = wanted
+		p.noteStored(wanted)
+	}
 
 	switch {
-	case !exists:
+	case err != nil:
+	case node.Err != nil:
 		_, err = s.Create(ctx, p.path, data, client.Ephemeral, client.ContainerParents)
 	case stat.EphemeralOwner == 0:
 		return client.ErrNodeExists
@@ -163,13 +173,17 @@ func (p *Presence) restore(ctx context.Context, s *client.Session) error {
 		return nil
 	}
 	if err == nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.stored = wanted
-		close(p.changed)
-		p.changed = make(chan struct{})
+		p.noteStored(wanted)
 	} else if errs.Overtaken(err) {
 		return nil // someone came between the read and the write
 	}
 	return err
+}
+
+func (p *Presence) noteStored(wanted int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stored = wanted
+	close(p.changed)
+	p.changed = make(chan struct{})
 }

@@ -25,7 +25,13 @@ func TestAPresenceGetsThroughAnyFault(t *testing.T) {
 	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
 		c, other := s.Client(), s.Client()
 		ctx := s.Arm(c)
-		p, err := recipes.Announce(ctx, c, "/up/me", []byte("one"))
+		p, err := recipes.Announce(ctx, c, "/up/first", nil) // only this one has a parent to make
+		if err == nil {
+			err = p.Withdraw(ctx)
+		}
+		if err == nil {
+			p, err = recipes.Announce(ctx, c, "/up/me", []byte("one"))
+		}
 		if err == nil {
 			err = p.Set(ctx, []byte("two"))
 			s.Eventually(func() error {

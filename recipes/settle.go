@@ -39,20 +39,11 @@ func Settle(ctx context.Context, write func(context.Context) error, landed func(
 }
 
 // Commit applies a transaction exactly once, even if others undo its effects at
-// once, and returns its zxid. It adds a short-lived ephemeral receipt under
-// receiptDir, which is made as a container if missing. See [Settle] for its errors.
+// once, and returns its zxid. It adds an ephemeral receipt under receiptDir, which
+// is made as a container if missing, and leaves it to [client.Session.DeleteSoon].
+// See [Settle] for its errors.
 func Commit(ctx context.Context, s *client.Session, receiptDir string, ops ...client.Op) (zxid int64, err error) {
-	receipt := newReceipt(receiptDir)
-	if zxid, err = commit(ctx, s, receipt, ops...); err == nil {
-		Discard(s, receipt)
-	}
-	return zxid, err
-}
-
-func newReceipt(dir string) string { return wire.JoinPath(dir, UniquePrefix()+"receipt") }
-
-// commit is Commit, but leaves the receipt for the caller to remove.
-func commit(ctx context.Context, s *client.Session, receipt string, ops ...client.Op) (zxid int64, err error) {
+	receipt := wire.JoinPath(receiptDir, UniquePrefix()+wire.ReceiptMarker)
 	txn := append(ops[:len(ops):len(ops)], client.CreateOp(receipt, nil, client.Ephemeral, client.ContainerParents))
 	err = Settle(ctx, func(ctx context.Context) error {
 		results, err := s.Txn(ctx, txn...)
@@ -68,6 +59,9 @@ func commit(ctx context.Context, s *client.Session, receipt string, ops ...clien
 		// The receipt may be missing because the session has just expired.
 		return false, confirmAlive(ctx, s)
 	})
+	if err == nil {
+		s.DeleteSoon(receipt)
+	}
 	return zxid, err
 }
 

@@ -14,12 +14,12 @@ import (
 // maxWatched is the most places that one waiter watches one by one.
 const maxWatched = 64
 
-// awaitTurn returns nil once a listing shows the ticket's node with nobody to wait for.
+// awaitTurn returns nil once the line has the ticket's node, and nobody to wait for.
 //
-// It lists again after each wake-up. That one read confirms the node, skips all
-// who left meanwhile, and finds a converted hold that has taken another's place.
+// Unless it is handed a baton, it lists again after each wake-up. That one read confirms
+// the node, skips all who left meanwhile, and finds a converted hold in another's place.
 func (t *ticket) awaitTurn(ctx context.Context, names []string, wait bool) error {
-	for {
+	for waited := false; ; waited = true {
 		if !slices.Contains(names, t.place.Name) {
 			return errRejoin
 		}
@@ -27,9 +27,12 @@ func (t *ticket) awaitTurn(ctx context.Context, names []string, wait bool) error
 		blockers, err := t.blockers(ahead)
 		switch n := len(blockers); {
 		case err != nil || n == 0:
+			t.handsOver = waited && len(ahead) == 0 // who had to wait is likely to be waited for
 			return err
 		case !wait:
 			return ErrLocked
+		case n == 1 && blockers[0] == ahead[len(ahead)-1]:
+			names, err = t.watchLast(ctx, blockers[0])
 		case n == 1 || n <= maxWatched && len(ahead) >= 2*n:
 			names, err = t.watchPlaces(ctx, blockers)
 		default:
@@ -67,7 +70,12 @@ func (t *ticket) watchPlaces(ctx context.Context, places []Place) ([]string, err
 	for i, p := range places {
 		gets[i] = client.GetOp(wire.JoinPath(t.Path, p.Name)).Watched()
 	}
-	switch err := awaitAny(ctx, t.session.Batch(ctx, gets...)); {
+	return t.listAfter(ctx, places, awaitAny(ctx, t.session.Batch(ctx, gets...)))
+}
+
+// listAfter lists the line after a wait for places that ended with err.
+func (t *ticket) listAfter(ctx context.Context, places []Place, err error) ([]string, error) {
+	switch {
 	case errors.Is(err, client.ErrNoAuth): // a node that may not be read sends no events
 		return t.watchLine(ctx, places)
 	case errs.IgnoreMissing(err) != nil:

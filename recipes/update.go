@@ -9,15 +9,15 @@ import (
 )
 
 // Update replaces a node's data with what change makes of it, exactly once, and
-// creates the node and its parents if they are missing. It calls change again
-// whenever another writer came between, and returns change's error as it is.
+// returns the write's zxid. It creates the node and its parents if they are missing,
+// calls change again whenever another writer came between, and returns change's error as it is.
 // If change fails it is asked once more, in case it saw a state that was out of date.
 //
-// For the length of the call the node has an ephemeral child, the receipt of
-// [Commit], so the client needs to create and delete there. Update waits out
-// disconnects and goes on in the next session, but see [Settle] for its errors.
-func Update(ctx context.Context, c *client.Client, path string, change func(old client.Node) ([]byte, error)) error {
-	return c.Run(ctx, func(s *client.Session) error {
+// The receipt of [Commit] is a child of the node, so the client needs to create and
+// delete there, and for a moment after the call only this client can delete the node.
+// Update waits out disconnects and goes on in the next session, but see [Settle] for its errors.
+func Update(ctx context.Context, c *client.Client, path string, change func(old client.Node) ([]byte, error)) (zxid int64, err error) {
+	err = c.Run(ctx, func(s *client.Session) error {
 		for synced, losses := false, 0; ; {
 			data, stat, err := s.Get(ctx, path)
 			if errs.IgnoreMissing(err) != nil {
@@ -38,19 +38,12 @@ func Update(ctx context.Context, c *client.Client, path string, change func(old 
 			if !old.Exists {
 				write = client.CreateOp(path, data, client.Parents)
 			}
-			receipt := newReceipt(path)
-			if _, err = commit(ctx, s, receipt, write); err == nil {
-				// Not in the background if it can be helped, or the caller could not delete the node.
-				if Remove(ctx, s, receipt) != nil {
-					Discard(s, receipt)
-				}
-				return nil
-			}
-			if !errs.Overtaken(err) {
+			if zxid, err = Commit(ctx, s, path, write); !errs.Overtaken(err) {
 				return err
 			}
 			losses++
 			contend.Pause(ctx, losses)
 		}
 	})
+	return zxid, err
 }

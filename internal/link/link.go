@@ -2,7 +2,8 @@
 // frames of the ZooKeeper protocol, so it works with any server, though not under TLS.
 //
 // A request, here, is one that a caller of the client waits for. Handshakes,
-// credentials, pings, probes and the upkeep of watches are passed on uncounted.
+// credentials, pings, probes, the upkeep of watches and the deletes of receipts
+// are passed on uncounted.
 package link
 
 import (

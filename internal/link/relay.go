@@ -6,6 +6,7 @@ import (
 	"context"
 	"math"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
@@ -138,7 +139,7 @@ func (r *relay) inspect(frame []byte, outward, first bool) (hooks []func()) {
 		l.fuse = max(l.fuse-1, 0)
 	case !first:
 		var req wire.Request
-		if req.Decode(frame) != nil || isUpkeep(req.Op, frame) {
+		if req.Decode(frame) != nil || isUpkeep(req, frame) {
 			break
 		}
 		req.Data = nil
@@ -150,8 +151,10 @@ func (r *relay) inspect(frame []byte, outward, first bool) (hooks []func()) {
 
 var probes = [][]byte{wire.WriteProbe.AppendFrame(nil), wire.IdleProbe.AppendFrame(nil)}
 
-func isUpkeep(op wire.Op, frame []byte) bool {
-	switch op {
+func isUpkeep(req wire.Request, frame []byte) bool {
+	switch req.Op {
+	case wire.OpDelete:
+		return strings.HasSuffix(req.Path, "-"+wire.ReceiptMarker)
 	case wire.OpPing, wire.OpAuth, wire.OpSetWatches, wire.OpRemoveWatches, wire.OpCloseSession:
 		return true
 	}

@@ -9,3 +9,6 @@ var (
 	// answers it at leisure, so that many share one.
 	IdleProbe = Request{Op: OpSync, Path: "/zookeeper"}
 )
+
+// ReceiptMarker ends the name of a node that only shows whether a transaction was applied.
+const ReceiptMarker = "receipt"

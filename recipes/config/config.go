@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/errs"
 	"github.com/paddock-zk/paddock/internal/latest"
 	"github.com/paddock-zk/paddock/recipes"
 	"github.com/paddock-zk/paddock/recipes/cache"
@@ -68,6 +70,7 @@ type Value[T any] struct {
 type reading[T any] struct {
 	value   T
 	invalid error
+	zxid    int64 // of that data
 }
 
 // New starts to follow the value at path. It does not wait; see [Value.Wait].
@@ -116,9 +119,9 @@ func (v *Value[T]) load(stopped error) {
 	if !node.Exists {
 		v.current.Store(reading[T]{value: v.fallback})
 	} else if value, err := v.parse(node.Data); err != nil {
-		v.current.Store(reading[T]{v.Get(), &client.Error{Op: "config", Path: v.path, Err: err}})
+		v.current.Store(reading[T]{v.Get(), errs.Wrap("config", v.path, err), node.Stat.Mzxid})
 	} else {
-		v.current.Store(reading[T]{value: value})
+		v.current.Store(reading[T]{value: value, zxid: node.Stat.Mzxid})
 	}
 }
 
@@ -173,24 +176,46 @@ func (v *Value[T]) Observe(ctx context.Context) iter.Seq2[T, error] {
 // Set stores value, whatever the node held. Get then returns it or a later one,
 // unless ctx ended first.
 func (v *Value[T]) Set(ctx context.Context, value T) error {
-	return v.write(ctx, "set", func(client.Node) (T, error) { return value, nil })
+	data, err := v.format(value)
+	var zxid int64
+	if err == nil {
+		err = v.client.Run(ctx, func(s *client.Session) (err error) {
+			writes := []client.Op{client.SetOp(v.path, data, client.AnyVersion), client.CreateOp(v.path, data, client.Parents)}
+			for try := 0; try == 0 || errs.Overtaken(err); try++ {
+				zxid, err = recipes.Commit(ctx, s, v.path, writes[try%2])
+			}
+			return err
+		})
+	}
+	if err == nil {
+		v.catchUp(ctx, zxid)
+	}
+	return errs.Wrap("set", v.path, err)
 }
 
 // Update is like Set for what change makes of the stored value, or of the fallback
 // if there is none. Change gets a copy of its own, and is called again if another
 // writer came between. If it fails, or the stored value is invalid, nothing is written.
 func (v *Value[T]) Update(ctx context.Context, change func(T) (T, error)) error {
-	return v.write(ctx, "update", func(old client.Node) (value T, err error) {
+	zxid, err := recipes.Update(ctx, v.client, v.path, func(old client.Node) (_ []byte, err error) {
+		var value T
 		if old.Exists {
 			value, err = v.parse(old.Data)
 		} else {
 			value, err = v.copyFallback()
 		}
-		if err != nil {
-			return value, err
+		if err == nil {
+			value, err = change(value)
 		}
-		return change(value)
+		if err != nil {
+			return nil, err
+		}
+		return v.format(value)
 	})
+	if err == nil {
+		v.catchUp(ctx, zxid)
+	}
+	return errs.Wrap("update", v.path, err)
 }
 
 func (v *Value[T]) copyFallback() (value T, err error) {
@@ -201,30 +226,32 @@ func (v *Value[T]) copyFallback() (value T, err error) {
 	return value, invalid(err)
 }
 
-func (v *Value[T]) write(ctx context.Context, op string, next func(old client.Node) (T, error)) error {
-	var replaced client.Node
-	err := recipes.Update(ctx, v.client, v.path, func(old client.Node) ([]byte, error) {
-		replaced = old
-		value, err := next(old)
-		if err != nil {
-			return nil, err
-		}
-		data, err := v.opts.encode(value)
-		if err != nil {
-			return nil, invalid(err)
-		}
-		_, err = v.parse(data) // as every reader will
-		return data, err
-	})
+// format encodes a value, and checks the data as every reader will.
+func (v *Value[T]) format(value T) ([]byte, error) {
+	data, err := v.opts.encode(value)
 	if err != nil {
-		return &client.Error{Op: op, Path: v.path, Err: err}
+		return nil, invalid(err)
 	}
-	// As a rule the watch has brought the write by now. It stands even if Refresh fails.
-	now := v.cache.Get(v.path)
-	if replaced.Exists && now.Stat.Czxid == replaced.Stat.Czxid && now.Stat.Mzxid > replaced.Stat.Mzxid || v.cache.Refresh(ctx) == nil {
+	_, err = v.parse(data)
+	return data, err
+}
+
+// watchPatience is how long a writer waits for the watch to bring its own write.
+const watchPatience = 50 * time.Millisecond
+
+// catchUp waits until Get has the write with this zxid, or something later.
+func (v *Value[T]) catchUp(ctx context.Context, zxid int64) {
+	brief, cancel := context.WithTimeout(ctx, watchPatience)
+	defer cancel()
+	for r := range v.current.All(brief) {
+		if r.zxid >= zxid {
+			return
+		}
+	}
+	// The node may have been deleted since, which leaves no zxid. The write stands even if Refresh fails.
+	if v.cache.Refresh(ctx) == nil {
 		v.load(nil)
 	}
-	return nil
 }
 
 // Close stops following the node. It may be called again, and returns nil.

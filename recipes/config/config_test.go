@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/sdktest"
@@ -220,5 +221,82 @@ func TestUpdateWithAFaultAtEveryStep(t *testing.T) {
 		}
 		await(s.Env, v, other.Get())
 		s.NoLeftovers("/n")
+	})
+}
+
+func TestSetIsAppliedOnceAtEveryStep(t *testing.T) {
+	sdktest.AtEveryStep(t, func(t *testing.T, s *sdktest.Step) {
+		c := s.Client()
+		v := config.New(c, "/a/n", 0)
+		sdktest.Is(t, v.Wait(t.Context()), nil)
+		ctx := s.Arm(c)
+		var applied, unknown int32
+		for _, n := range []int{1, 2} { // one creates the node, and one changes it
+			switch err := v.Set(ctx, n); {
+			case err == nil:
+				if applied++; v.Get() != n && ctx.Err() == nil {
+					t.Errorf("after a Set of %d the value is %d", n, v.Get())
+				}
+			case s.Expires() && errors.Is(err, client.ErrUnknownOutcome):
+				unknown++
+			case s.Fault != sdktest.Cancel || !errors.Is(err, context.Canceled):
+				t.Fatal(err)
+			}
+		}
+		s.Disarm()
+		s.NoLeftovers("/a/n")
+		node := s.Bystander().ReadLatest(t.Context(), client.StatOp("/a/n"))
+		writes := node.Stat.Version + 1
+		if node.Err != nil {
+			writes = 0
+		}
+		if writes < applied || writes > applied+unknown {
+			t.Errorf("the node was written %d times, with %d applied and %d unknown", writes, applied, unknown)
+		}
+	})
+}
+
+func TestASetWhoseReplyIsLostSparesALaterOne(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		c, rival := e.Client(), config.New(e.Client(), "/n", 0)
+		sdktest.Is(t, rival.Set(t.Context(), 1), nil)
+		v := config.New(c, "/n", 0)
+		sdktest.Is(t, v.Wait(t.Context()), nil)
+		e.Link(c).BeforeReply(1, func() {
+			_ = rival.Set(t.Context(), 3)
+			e.Link(c).Cut()
+		})
+		sdktest.Is(t, v.Set(t.Context(), 2), nil)
+		if data, _, err := c.Get(t.Context(), "/n"); string(data) != "3" {
+			t.Errorf("the node has %q, %v; want the rival's 3", data, err)
+		}
+	})
+}
+
+func TestSetIsOneWriteAndTheWatchsRead(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		v := config.New(c, "/n", 0)
+		sdktest.Is(t, v.Set(t.Context(), 1), nil)
+		time.Sleep(time.Second)
+		e.Link(c).SetDelay(time.Millisecond)
+		start := time.Now()
+		if sdktest.Is(t, v.Set(t.Context(), 2), nil); time.Since(start) != 2*time.Millisecond {
+			t.Errorf("at 1ms a trip, Set took %v", time.Since(start))
+		}
+		sdktest.Is(t, c.Delete(t.Context(), "/n", client.AnyVersion), nil) // the receipt goes first
+	})
+}
+
+func TestSetReturnsThoughItsNodeIsDeletedAtOnce(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c := e.Client()
+		v := config.New(c, "/n", 7)
+		sdktest.Is(t, v.Set(t.Context(), 1), nil)
+		time.Sleep(time.Second)
+		e.Link(c).BeforeRequest(2, func() { _ = e.Bystander().DeleteAll(t.Context(), "/n") })
+		if sdktest.Is(t, v.Set(t.Context(), 2), nil); v.Get() != 7 {
+			t.Errorf("the value is %d, want the fallback", v.Get())
+		}
 	})
 }

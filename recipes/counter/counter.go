@@ -46,13 +46,10 @@ func New(c *client.Client, path string) *Counter {
 // Get returns the value. It sees all that was committed before the call.
 func (c *Counter) Get(ctx context.Context) (value int64, err error) {
 	err = c.client.Run(ctx, func(s *client.Session) error {
-		results := s.Batch(ctx, client.SyncOp(), client.GetOp(c.path))
-		for _, r := range results {
-			if r.Err != nil && !errors.Is(r.Err, client.ErrNoNode) {
-				return r.Err
-			}
+		r := s.ReadLatest(ctx, client.GetOp(c.path))
+		if err = errs.IgnoreMissing(r.Err); err == nil {
+			value, err = decode(r.Data)
 		}
-		value, err = decode(results[1].Data)
 		return err
 	})
 	return value, c.fail("get", err)
@@ -99,13 +96,14 @@ func (c *Counter) update(ctx context.Context, change func(old int64) (int64, err
 	case <-ctx.Done():
 		return cause.Of(ctx)
 	}
-	return recipes.Update(ctx, c.client, c.path, func(old client.Node) ([]byte, error) {
+	_, err := recipes.Update(ctx, c.client, c.path, func(old client.Node) ([]byte, error) {
 		value, err := decode(old.Data)
 		if err == nil {
 			value, err = change(value)
 		}
 		return binary.BigEndian.AppendUint64(nil, uint64(value)), err
 	})
+	return err
 }
 
 // decode reads 8 bytes, big-endian.

@@ -75,9 +75,10 @@ func TestTheNodeHasCuratorsFormat(t *testing.T) {
 		if _, err := counter.New(c, "/n").Add(ctx, -258); err != nil {
 			t.Fatal(err)
 		}
-		data, stat, err := c.Get(ctx, "/n")
-		if string(data) != "\xff\xff\xff\xff\xff\xff\xfe\xfe" || stat.NumChildren != 0 {
-			t.Errorf("the node has % x and %d children, %v", data, stat.NumChildren, err)
+		e.AwaitChildren("/n", 0)
+		data, _, err := c.Get(ctx, "/n")
+		if string(data) != "\xff\xff\xff\xff\xff\xff\xfe\xfe" {
+			t.Errorf("the node has % x, %v", data, err)
 		}
 	})
 }

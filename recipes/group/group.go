@@ -35,7 +35,7 @@ func New(c *client.Client, path string) *Group { return &Group{c, path} }
 // Ctx bounds the wait only.
 func (g *Group) Join(ctx context.Context, id string, data []byte) (*Membership, error) {
 	if err := checkNames(g.path, "id", id); err != nil {
-		return nil, &client.Error{Op: "join", Path: g.path, Err: err}
+		return nil, errs.Wrap("join", g.path, err)
 	}
 	p, err := recipes.Announce(ctx, g.client, wire.JoinPath(g.path, id), data)
 	if err != nil {

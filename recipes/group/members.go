@@ -40,12 +40,12 @@ type Change struct {
 // Members returns the members in the order of their ids, without any that the
 // client may not read. It sees all that was committed before the call.
 func (g *Group) Members(ctx context.Context) ([]Member, error) {
-	listed := g.client.Batch(ctx, client.SyncOp(), client.ChildrenOp(g.path))
-	if err := cmp.Or(errs.IgnoreMissing(listed[1].Err), listed[0].Err); err != nil {
+	listed := g.client.ReadLatest(ctx, client.ChildrenOp(g.path))
+	if err := errs.IgnoreMissing(listed.Err); err != nil {
 		return nil, err
 	}
 	var gets []client.Op
-	for _, id := range slices.Sorted(slices.Values(listed[1].Children)) {
+	for _, id := range slices.Sorted(slices.Values(listed.Children)) {
 		gets = append(gets, client.GetOp(wire.JoinPath(g.path, id)))
 	}
 	var members []Member

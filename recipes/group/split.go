@@ -174,7 +174,7 @@ func (s *Split) line(partition string) recipes.Line {
 
 func (s *Split) check() error {
 	if err := checkNames(s.path, "partition", s.partitions...); err != nil {
-		return &client.Error{Op: "split", Path: s.path, Err: err}
+		return errs.Wrap("split", s.path, err)
 	}
 	return nil
 }
