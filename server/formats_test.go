@@ -136,8 +136,7 @@ func (t seedTest) configs(disks []*vfs.Mem) (configs []Config) {
 func (t seedTest) call(s *Server, session front.Session, reqs ...wire.Request) {
 	t.Helper()
 	for _, req := range reqs {
-		_, err := s.front.Call(t.Context(), front.Credentials{Session: session, Digest: "user:password"}, &req)
-		t.must(err)
+		t.do(s, front.Credentials{Session: session, Digest: "user:password"}, req)
 	}
 }
 

@@ -84,12 +84,21 @@ func (t seedTest) serve(configs ...Config) (servers []*Server) {
 	return servers
 }
 
+// do carries out a request that must succeed.
+func (t seedTest) do(s *Server, who front.Credentials, req wire.Request) *wire.Response {
+	t.Helper()
+	conn, err := s.front.Connect(t.Context(), who)
+	t.must(err)
+	defer conn.Close()
+	resp, err := conn.Do(&req)
+	t.must(err)
+	return resp
+}
+
 // create makes a sequential node under the root, and returns its name and czxid.
 func (t seedTest) create(s *Server) (path string, token int64) {
 	t.Helper()
-	resp, err := s.front.Call(t.Context(), front.Credentials{},
-		&wire.Request{Op: wire.OpCreate2, Path: "/n-", ACL: wire.OpenACL(), Mode: wire.ModeSequential})
-	t.must(err)
+	resp := t.do(s, front.Credentials{}, wire.Request{Op: wire.OpCreate2, Path: "/n-", ACL: wire.OpenACL(), Mode: wire.ModeSequential})
 	return resp.Path, resp.Stat.Czxid
 }
 

@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"maps"
@@ -20,6 +21,8 @@ import (
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
 )
+
+var control = flag.Bool("control", false, "give the bystander a server of its own, to show what sharing the machine costs it")
 
 const maxFrame = mib - 1
 
@@ -55,7 +58,12 @@ func strain(t *testing.T, limit int, extra keys, abuse func(m *cluster.Member)) 
 	if *full {
 		timeout = client.DefaultSessionTimeout
 	}
-	bystander := connect(t, m.Addr, client.WithSessionTimeout(timeout))
+	home := m
+	if *control {
+		home = startCapped(t, 1, limit, extra).Members[0]
+		acquire(t, connect(t, m.Addr, client.WithSessionTimeout(timeout)), "/bystander/lock") // the tests count its connection and its watch
+	}
+	bystander := connect(t, home.Addr, client.WithSessionTimeout(timeout))
 	hold := acquire(t, bystander, "/bystander/lock")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -76,7 +84,8 @@ func strain(t *testing.T, limit int, extra keys, abuse func(m *cluster.Member)) 
 	stop()
 	must(t, writer.Wait())
 	slices.Sort(waits)
-	t.Logf("peak %.0f MiB; the bystander's %d writes: median %v, worst %v", peakMemory(t, m), len(waits), waits[len(waits)/2], slices.Max(waits))
+	t.Logf("peak %.0f MiB; the bystander's %d writes: median %v, p99 %v, worst %v",
+		peakMemory(t, m), len(waits), waits[len(waits)/2], waits[len(waits)*99/100], slices.Max(waits))
 }
 
 // socket opens a connection and sends nothing.
@@ -140,26 +149,32 @@ func TestLimitOnPathDepth(t *testing.T) {
 }
 
 func TestLimitOnRequestsInFlight(t *testing.T) {
-	strain(t, 384*mib, nil, func(m *cluster.Member) {
-		small, large, data := dial(t, m), dial(t, m), make([]byte, 512*kib)
-		do(t, small, raw.Create("/flooded", nil, wire.ModePersistent))
-		floods, ctx := errgroup.WithContext(t.Context())
-		floods.Go(func() error {
-			return pipeline(small, 50_000, func(int) wire.Request { return raw.Set("/flooded", nil) })
+	type flood struct{ writes, size, inFlight int }
+	small, large := flood{1_000_000, 0, 1024}, flood{2000, 512 * kib, 2}
+	for name, floods := range map[string][]flood{"small": {small}, "large": {large}, "both": {small, large}, "eight": slices.Repeat([]flood{{250_000, 0, 1024}}, 8)} {
+		t.Run(name, func(t *testing.T) {
+			strain(t, 384*mib, nil, func(m *cluster.Member) {
+				do(t, dial(t, m), raw.Create("/flooded", nil, wire.ModePersistent))
+				group, ctx := errgroup.WithContext(t.Context())
+				limit := 2 // the bystander's write and probe
+				for _, f := range floods {
+					conn, data := dial(t, m), make([]byte, f.size)
+					limit += f.inFlight
+					group.Go(func() error {
+						return pipeline(conn, scaled(f.writes), func(int) wire.Request { return raw.Set("/flooded", data) })
+					})
+				}
+				done := make(chan error, 1)
+				go func() { done <- group.Wait() }()
+				for sleep(ctx, 20*time.Millisecond) {
+					if n := metrics(t, m)["paddock_requests_outstanding"]; int(n) > limit {
+						t.Errorf("%v requests are in flight", n)
+					}
+				}
+				must(t, <-done)
+			})
 		})
-		floods.Go(func() error {
-			return pipeline(large, 200, func(int) wire.Request { return raw.Set("/flooded", data) })
-		})
-		done := make(chan error, 1)
-		go func() { done <- floods.Wait() }()
-		for sleep(ctx, 20*time.Millisecond) {
-			// Two large ones, and the bystander's write and probe.
-			if n := metrics(t, m)["paddock_requests_outstanding"]; n > 1024+2+2 {
-				t.Errorf("%v requests are in flight", n)
-			}
-		}
-		must(t, <-done)
-	})
+	}
 }
 
 func TestLimitOnUnsentRepliesPausesTheClient(t *testing.T) {
@@ -239,31 +254,60 @@ func TestLimitsOnTotals(t *testing.T) {
 		})
 	}
 	t.Run("unfinished requests", func(t *testing.T) {
-		strain(t, 2048*mib, nil, func(m *cluster.Member) {
+		strain(t, 512*mib, nil, func(m *cluster.Member) {
+			most := make([]byte, maxFrame-1)
 			for range 3000 {
-				startFrame(t, m, maxFrame, maxFrame-1)
+				conn := startFrame(t, m, maxFrame, 0)
+				must(t, conn.(*net.TCPConn).SetWriteBuffer(32*kib)) // or the kernel would hold what the server does not take
+				go func() { _, _ = conn.Write(most) }()            // until either end hangs up
 			}
 			wantDrops(t, m)
+			do(t, dial(t, m), raw.Create("/large", make([]byte, 1000*kib), wire.ModePersistent))
 		})
 	})
-	t.Run("unsent events", func(t *testing.T) {
-		strain(t, 2048*mib, nil, func(m *cluster.Member) {
-			writer, path := dial(t, m), "/"+strings.Repeat("x", 64*kib)
-			do(t, writer, raw.Create(path, nil, wire.ModePersistent))
-			for range 200 {
-				do(t, dial(t, m), wire.Request{Op: wire.OpAddWatch, Path: path})
-			}
-			must(t, pipeline(writer, 900, func(int) wire.Request { return raw.Set(path, nil) }))
-			wantDrops(t, m)
+	for length, writes := range map[int]int{100: 250_000, 64 * kib: 2000} {
+		t.Run(fmt.Sprint("unsent events of ", length), func(t *testing.T) {
+			strain(t, 768*mib, nil, func(m *cluster.Member) {
+				writer, path := dial(t, m), "/"+strings.Repeat("x", length)
+				do(t, writer, raw.Create(path, nil, wire.ModePersistent))
+				for range 200 {
+					do(t, dial(t, m), wire.Request{Op: wire.OpAddWatch, Path: path})
+				}
+				must(t, pipeline(writer, writes, func(int) wire.Request { return raw.Set(path, nil) }))
+				wantDrops(t, m)
+			})
 		})
-	})
+	}
 	t.Run("unsent replies", func(t *testing.T) {
-		strain(t, 2048*mib, nil, func(m *cluster.Member) {
+		strain(t, 512*mib, nil, func(m *cluster.Member) {
 			do(t, dial(t, m), raw.Create("/large", make([]byte, 1000*kib), wire.ModePersistent))
 			for range 1500 {
 				must(t, send(dial(t, m), 20, func(int) wire.Request { return raw.Get("/large") }))
 			}
 			wantDrops(t, m)
+			do(t, dial(t, m), raw.Get("/large"))
 		})
+	})
+}
+
+func TestLimitsSpareWatchersThatRead(t *testing.T) {
+	strain(t, 384*mib, nil, func(m *cluster.Member) {
+		writer, path, writes := dial(t, m), "/"+strings.Repeat("x", 64*kib), scaled(2000)
+		do(t, writer, raw.Create(path, nil, wire.ModePersistent))
+		var watchers errgroup.Group
+		for range 20 {
+			conn := dial(t, m)
+			do(t, conn, wire.Request{Op: wire.OpAddWatch, Path: path})
+			watchers.Go(func() error {
+				for i := range writes {
+					if _, err := conn.RecvFrame(); err != nil {
+						return fmt.Errorf("event %d: %w", i, err)
+					}
+				}
+				return nil
+			})
+		}
+		must(t, pipeline(writer, writes, func(int) wire.Request { return raw.Set(path, nil) }))
+		must(t, watchers.Wait())
 	})
 }

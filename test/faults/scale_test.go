@@ -20,6 +20,14 @@ import (
 
 var full = flag.Bool("full", false, "run the tests of scale at full size, and those of the limits on totals")
 
+// scaled returns n under -full, and otherwise a fiftieth of it.
+func scaled(n int) int {
+	if *full {
+		return n
+	}
+	return n / 50
+}
+
 // A cost is what a job took from the servers, all members together.
 type cost struct{ cpuSeconds, peakMiB float64 }
 
@@ -47,7 +55,7 @@ func scale(t *testing.T, members, memoryCap, size int, job func(t *testing.T, c 
 		return took
 	}
 	if !*full {
-		run(size / 50)
+		run(scaled(size))
 	} else if tenth, whole := run(size/10), run(size); whole.cpuSeconds > 20*tenth.cpuSeconds || whole.peakMiB > 20*tenth.peakMiB {
 		t.Errorf("the cost is not linear: %+v for a tenth, and %+v for the whole", tenth, whole)
 	}

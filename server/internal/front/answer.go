@@ -2,6 +2,7 @@ package front
 
 import (
 	"errors"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/tree"
@@ -66,6 +67,10 @@ func (c *conn) read(t *tree.Tree, caller *tree.Caller, req *wire.Request) {
 	var code wire.Code
 	out.b, code = t.AppendReadReply(out.b, caller, req)
 	c.traffic.zxid = t.Zxid()
+	if len(out.b)-start > largeFrame && c.socket != nil {
+		c.owes = true
+		c.front.replies.set(c, min(c.unsent(), maxReplyLoan))
+	}
 	if req.Op == wire.OpGetChildren || req.Op == wire.OpGetChildren2 {
 		kind = watch.Child
 	}
@@ -73,6 +78,27 @@ func (c *conn) read(t *tree.Tree, caller *tree.Caller, req *wire.Request) {
 	if watches && !c.front.watches.Add(&c.watcher, req.Path, kind) {
 		out.b = out.b[:start]
 		c.reply(req.Xid, t.Zxid(), wire.ErrQuotaExceeded, nil)
+	}
+}
+
+// borrowForReply waits for the memory to answer req, if that is a read with a large reply.
+func (c *conn) borrowForReply(req *wire.Request) {
+	if !req.Op.IsRead() || c.socket == nil {
+		return
+	}
+	trial := newBuffer()
+	trial.b, _ = c.lock().AppendReadReply(trial.b, c.caller, req)
+	c.unlock()
+	size := len(trial.b)
+	trial.recycle()
+	// A borrower must hold no loan, and be about to get none.
+	if size > largeFrame && c.await(func() bool { return len(c.queue) == 0 && !c.owes }) {
+		c.front.replies.borrow(c, min(size, maxReplyLoan))
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.owes = true; c.closed {
+			c.charge()
+		}
 	}
 }
 
@@ -101,7 +127,9 @@ func (c *conn) editWatches(req *wire.Request) ([]byte, wire.Code) {
 func (c *conn) restoreWatches(t *tree.Tree, w *wire.Watches) bool {
 	ok := true
 	set := func(path string, kind watch.Kind) { ok = ok && c.front.watches.Add(&c.watcher, path, kind) }
-	missed := func(typ wire.EventType, path string) { c.event(-1, wire.Event{Type: typ, Path: path}) }
+	missed := func(typ wire.EventType, path string) {
+		c.event(eventFrame(-1, wire.Event{Type: typ, Path: path}), false)
+	}
 	for _, path := range w.Data {
 		if stat, exists := t.Stat(path); !exists {
 			missed(wire.EventDeleted, path)
@@ -139,21 +167,36 @@ func (c *conn) restoreWatches(t *tree.Tree, w *wire.Watches) bool {
 // notify queues e for each connection that watches its node and may read it.
 func (f *Front) notify(zxid int64, e *tree.Event) {
 	f.watchers = f.watches.Fire(f.watchers[:0], e.Path, firedKinds[e.Type])
+	if len(f.watchers) == 0 {
+		return
+	}
+	frame := eventFrame(zxid, e.Event)
 	for _, c := range f.watchers {
 		c.mu.Lock()
 		if e.ACL.Allows(c.caller, wire.PermRead) && (!c.finished || len(c.queue) > 0) && c.canSend() {
-			c.event(zxid, e.Event)
+			c.event(frame, len(f.watchers) > 1)
 			f.flushLater(c)
+			f.fanOut += eventCost + time.Duration(len(frame.b))*eventByteCost
 		}
 		c.mu.Unlock()
 	}
 	clear(f.watchers)
 }
 
-// event queues a notification. c.mu is held.
-func (c *conn) event(zxid int64, e wire.Event) {
-	out := c.buffer()
-	out.b = wire.AppendEventFrame(out.b, zxid, e)
+func eventFrame(zxid int64, e wire.Event) *buffer {
+	const header = 32
+	return &buffer{b: wire.AppendEventFrame(make([]byte, 0, header+len(e.Path)), zxid, e)}
+}
+
+// event queues a notification, which may be common to several connections. c.mu is held.
+func (c *conn) event(frame *buffer, common bool) {
+	// Copying a short one is quicker, until the copies would fill memory.
+	if len(frame.b) > shortEvent || common && c.unsent() > pauseUnsent {
+		c.share(frame)
+	} else {
+		out := c.buffer()
+		out.b = append(out.b, frame.b...)
+	}
 	c.traffic.sent++
 	c.front.stats.events.Add(1)
 }

@@ -95,7 +95,7 @@ func TestRequiredSASL(t *testing.T) {
 		none.send(login("alice:pw"), create("/b"))
 		none.expect("auth", "create "+wire.ErrAuthRequired.Error())
 		none.expectClose()
-		_, err := n.Call(t.Context(), Credentials{}, new(get("/")))
+		_, err := n.once(Credentials{}, get("/"))
 		equal(t, "in process", err, error(wire.ErrAuthRequired))
 	})
 }

@@ -21,7 +21,9 @@ type conn struct {
 	socket  *socket // nil in process
 	since   time.Time
 	watcher watch.Watcher[*conn]
-	heard   atomic.Bool // whether c is in Front.heard
+	heard   atomic.Bool   // whether c is in Front.heard
+	moved   atomic.Int64  // when a large frame last made progress
+	gone    chan struct{} // closed with c
 
 	request  wire.Request // the one being submitted
 	sasl     *sasl.Exchange
@@ -42,12 +44,8 @@ type conn struct {
 	finished   bool // the last request has been taken
 	closed     bool
 
-	backlog      []*buffer // full ones that go before out
-	backlogBytes int
-
-	out     *buffer
-	writing int // bytes in a blocking write
-	charged int // bytes counted in Front.unsent
+	output
+	pace    pace
 	traffic traffic
 	burst   burst
 }
@@ -73,7 +71,7 @@ var idleProbe = wire.IdleProbe.AppendFrame(nil)[8:]
 const leisurelyTimeout = 4 * time.Second
 
 func (f *Front) newConn(addr netip.AddrPort, s *socket) *conn {
-	c := &conn{front: f, addr: netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()), socket: s, since: time.Now()}
+	c := &conn{front: f, addr: netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()), socket: s, since: time.Now(), gone: make(chan struct{})}
 	c.changed.L, c.watcher.Owner = &c.mu, c
 	c.caller = &tree.Caller{Super: f.cfg.SkipACL, TTL: !f.cfg.DisableTTL, SASL: f.cfg.SASLUsers != nil, X509: f.cfg.X509}
 	if ip := c.addr.Addr(); ip.IsValid() {
@@ -117,7 +115,11 @@ func (c *conn) dropLocked(cause error) {
 	if c.closed {
 		return
 	}
-	c.closed, c.out, c.backlog, c.backlogBytes = true, nil, nil, 0
+	c.closed, c.out = true, nil
+	close(c.gone)
+	for len(c.backlog) > 0 {
+		c.pop()
+	}
 	c.countInFlight(-len(c.queue), -c.queueBytes)
 	c.queue = nil
 	c.charge()
@@ -138,8 +140,10 @@ func (c *conn) submit(frame []byte, arrived time.Duration) bool {
 	req, d := &c.request, wire.NewDecoder(frame)
 	*req = wire.Request{Xid: d.Int32(), Op: wire.Op(d.Int32())}
 	var err error
-	if !isProposal(req.Op) { // the tree decodes those
-		err = req.Decode(frame)
+	if isProposal(req.Op) { // the tree decodes those
+		c.rest()
+	} else if err = req.Decode(frame); err == nil && c.front.replies.spent() {
+		c.borrowForReply(req)
 	}
 	t := c.lock()
 	for !c.closed && !c.hasRoom(req.Op) {
@@ -196,11 +200,12 @@ func (c *conn) take(t *tree.Tree, frame []byte, malformed error, p pending) {
 		}
 		return
 	case isProposal(req.Op):
-		cmd := buffers.Get().(*buffer)
+		cmd := newBuffer()
 		cmd.b = tree.AppendRequestCommand(cmd.b, c.caller, frame)
 		p.leisurely = len(c.queue) == 0 && c.session.Timeout >= leisurelyTimeout && bytes.Equal(frame[4:], idleProbe)
 		c.propose(cmd.b, p)
 		cmd.recycle()
+		c.pace.spend(p.size, c.front.now())
 		c.finished = req.Op == wire.OpCloseSession
 		return
 	case req.Op == wire.OpReconfig:
@@ -270,6 +275,7 @@ func (c *conn) Applied(t *tree.Tree, res *tree.Result) {
 	c.front.flushLater(c)
 	c.proposals--
 	p := c.dequeue()
+	c.pace.applied(t.Zxid(), c.front.fanOut, p.arrived)
 	if c.hello != nil {
 		c.welcome(t, res)
 		return

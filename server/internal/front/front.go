@@ -7,7 +7,7 @@
 // goroutine. Every frame is queued while the tree is locked, which is what
 // orders events against replies and keeps a connection's zxids from falling.
 //
-// Locks are taken in the order tree, conn.mu, then Front.mu or the watch table.
+// Locks are taken in the order tree, conn.mu, then Front.mu, a budget or the watch table.
 package front
 
 import (
@@ -69,12 +69,13 @@ type Front struct {
 	running sync.WaitGroup
 
 	requests, requestBytes atomic.Int64 // in flight on all connections
-	input                  atomic.Int64 // buffers beyond batchInput
-	unsent                 atomic.Int64 // on paused connections
+	unsent                 atomic.Int64 // in backlogs and on paused connections
+	input, replies         budget
 
 	// Only the apply goroutine uses these.
-	dirty    []*conn // connections to flush
-	watchers []*conn // scratch
+	dirty    []*conn       // connections to flush
+	watchers []*conn       // scratch
+	fanOut   time.Duration // the cost of the latest command's events
 
 	mu        sync.Mutex
 	closed    bool
@@ -92,7 +93,8 @@ func New(r *replica.Replica, cfg Config) *Front {
 	return &Front{
 		cfg: cfg, replica: r, ctx: ctx, cancel: cancel, born: time.Now(),
 		watches: watch.Table[*conn]{MaxEach: maxWatches, MaxTotal: maxTotalWatches},
-		conns:   map[*conn]struct{}{}, perIP: map[netip.Addr]int{}, sessions: map[int64]*conn{},
+		input:   budget{loans: map[*conn]int{}}, replies: budget{loans: map[*conn]int{}},
+		conns: map[*conn]struct{}{}, perIP: map[netip.Addr]int{}, sessions: map[int64]*conn{},
 	}
 }
 
@@ -187,6 +189,7 @@ func (c *conn) release() {
 // Changed implements replica.Listener: it queues watch events, and closes the
 // connection of a session that has ended or been resumed elsewhere.
 func (f *Front) Changed(res *tree.Result) {
+	f.fanOut = 0
 	for i := range res.Events {
 		f.notify(res.Zxid, &res.Events[i])
 	}

@@ -12,9 +12,26 @@ const (
 	// maxHandshake is the largest first frame. A real one has 45 bytes.
 	maxHandshake = 1 << 10
 
-	// maxTotalInput bounds the buffers of all large frames that are arriving. The
-	// connection that would pass it is dropped.
-	maxTotalInput = 512 << 20
+	// Requests over largeFrame that are arriving share budgetBytes, and so do such
+	// replies that are leaving. While others wait for a share, a connection whose
+	// frame does not move by stepBytes in stallTime is dropped.
+	largeFrame  = 64 << 10
+	budgetBytes = 64 << 20
+	stepBytes   = 128 << 10
+	stallTime   = 2 * time.Second
+	// maxReplyLoan keeps a few slow readers of huge replies from taking all the budget.
+	maxReplyLoan = budgetBytes / 32
+
+	// A connection's writes are spaced out by what they cost. Their events always
+	// count, and they themselves for sharedTime after another client has written.
+	writeCost     = 4 * time.Microsecond
+	writeByteCost = 8 * time.Nanosecond
+	eventCost     = 100 * time.Nanosecond
+	eventByteCost = time.Nanosecond
+	sharedTime    = 100 * time.Millisecond
+	// A connection rests once it owes minRest. One write's events cost at most maxRest.
+	minRest = time.Millisecond
+	maxRest = 100 * time.Millisecond
 
 	// A connection is not read while it has this much in flight.
 	maxRequests     = 1024
@@ -25,10 +42,12 @@ const (
 
 	// A connection with more than pauseUnsent bytes unsent is not read. What it
 	// has asked for already, and its events, can add to them: it is dropped above
-	// maxUnsent, or if they grow while all paused connections hold over maxTotalUnsent.
+	// maxUnsent, or if they grow while all together hold over maxTotalUnsent.
 	pauseUnsent    = 256 << 10
 	maxUnsent      = 64 << 20
 	maxTotalUnsent = 512 << 20
+	// An event longer than shortEvent is stored once, however many wait for it.
+	shortEvent = 1 << 10
 
 	maxWatches      = 1 << 20
 	maxTotalWatches = 1 << 22

@@ -118,22 +118,6 @@ func TestAClientThatFallsTooFarBehindItsEventsIsDropped(t *testing.T) {
 	}
 }
 
-func TestWithoutMemoryToSpareOnlyLargeRequestsAndRepliesSuffer(t *testing.T) {
-	lone(t, Config{}, func(t *testing.T, n *node) {
-		small, writer, reader := n.connect(), n.connect(), n.connect()
-		small.do(create("/a"), create("/large"), set("/large", megabyte))
-		n.input.Add(maxTotalInput)
-		defer n.input.Add(-maxTotalInput)
-		n.unsent.Add(maxTotalUnsent)
-		defer n.unsent.Add(-maxTotalUnsent)
-		writer.pour(writer.encode(set("/a", megabyte)))
-		writer.expectClose()
-		reader.send(get("/large"))
-		reader.expectClose()
-		small.do(barrier, set("/a", megabyte[:60_000]), get("/a"))
-	})
-}
-
 func TestWatchesPastTheLimitAreRefusedAloud(t *testing.T) {
 	lone(t, Config{}, func(t *testing.T, n *node) {
 		n.watches.MaxEach = 2

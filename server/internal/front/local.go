@@ -108,17 +108,6 @@ func (f *Front) IsSuper(who Credentials) bool {
 	return c.present(who) == wire.OK && c.isSuper()
 }
 
-// Call connects, does one request and closes. With a session, a sync is a
-// heartbeat that a quorum has confirmed, and closeSession ends it.
-func (f *Front) Call(ctx context.Context, who Credentials, req *wire.Request) (*wire.Response, error) {
-	l, err := f.Connect(ctx, who)
-	if err != nil {
-		return nil, err
-	}
-	defer l.Close()
-	return l.Do(req)
-}
-
 // OpenSession starts a session, which lives while calls name it at least once a timeout.
 func (f *Front) OpenSession(ctx context.Context, who Credentials, timeout time.Duration) (Session, error) {
 	l, err := f.Connect(ctx, who)

@@ -9,8 +9,18 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
+// once connects, does one request and closes.
+func (n *node) once(who Credentials, req wire.Request) (*wire.Response, error) {
+	l, err := n.Connect(n.t.Context(), who)
+	if err != nil {
+		return nil, err
+	}
+	defer l.Close()
+	return l.Do(&req)
+}
+
 func (n *node) call(who Credentials, req wire.Request) wire.Code {
-	_, err := n.Call(n.t.Context(), who, &req)
+	_, err := n.once(who, req)
 	return codeOf(err)
 }
 
@@ -18,11 +28,11 @@ func TestCallsObeyACLsAndLimits(t *testing.T) {
 	lone(t, Config{DisableTTL: true}, func(t *testing.T, n *node) {
 		alice := Credentials{Digest: "alice:pw"}
 		equal(t, "create", n.call(alice, create("/a", mine)), wire.OK)
-		equal(t, "data", string(must(n.Call(t.Context(), alice, new(get("/a")))).Data), "v0")
+		equal(t, "data", string(must(n.once(alice, get("/a"))).Data), "v0")
 		equal(t, "anonymous read", n.call(Credentials{}, get("/a")), wire.ErrNoAuth)
 		equal(t, "ephemeral without a session succeeds", n.call(alice, ephemeral("/e")) == wire.OK, false)
 		equal(t, "TTL node", n.call(alice, wire.Request{Op: wire.OpCreateTTL, Path: "/t", ACL: wire.OpenACL(), Mode: wire.ModeTTL, TTL: 1}), wire.ErrUnimplemented)
-		_, err := n.Call(t.Context(), alice, new(set("/a", megabyte+megabyte)))
+		_, err := n.once(alice, set("/a", megabyte+megabyte))
 		equal(t, "oversized", errors.Is(err, wire.ErrFrameSize), true)
 		equal(t, "connections left", n.Stats().Connections, 0)
 	})

@@ -3,25 +3,24 @@ package front
 import (
 	"crypto/tls"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/tcp"
 )
 
-// The input buffer starts small, doubles whenever a read fills it, and goes
-// beyond batchInput only for a frame that needs it.
+// The input buffer starts at idleInput, and doubles up to largeFrame whenever a
+// read fills it. A longer frame gets a buffer of its own once its first
+// earnestBytes have come, so a length that a client only claims takes no memory.
 const (
-	idleInput  = 512
-	batchInput = 64 << 10
+	idleInput    = 512
+	earnestBytes = 4 << 10
 )
-
-var errInput = errors.New("too many large requests are arriving at once")
 
 // A socket is the network side of a conn.
 type socket struct {
@@ -49,7 +48,6 @@ func (f *Front) accept(nc net.Conn) {
 	}
 	go func() {
 		defer c.release()
-		defer c.resizeInput(0)
 		if c.greet() && c.readRequests() {
 			c.sayGoodbye()
 		}
@@ -62,7 +60,7 @@ func (c *conn) greet() bool {
 	defer timer.Stop()
 	s := c.socket
 	for s.end < 4 {
-		if !c.fill() {
+		if !s.fill() {
 			return false
 		}
 	}
@@ -74,17 +72,17 @@ func (c *conn) greet() bool {
 		defer c.mu.Unlock()
 		c.finished = true
 		if !c.closed {
-			c.out = &buffer{[]byte(text)}
+			c.out = &buffer{b: []byte(text)}
 		}
 		return true
 	}
 	for {
-		frame, err := s.next(maxHandshake)
+		frame, _, err := s.next(maxHandshake)
 		if frame != nil {
 			var req wire.ConnectRequest
 			return req.Decode(frame) == nil && c.handshake(&req)
 		}
-		if err != nil || !c.fill() {
+		if err != nil || !s.fill() {
 			return false
 		}
 	}
@@ -95,7 +93,7 @@ func (c *conn) greet() bool {
 func (c *conn) readRequests() bool {
 	s, arrived := c.socket, c.front.now()
 	for !c.finished {
-		frame, err := s.next(c.front.cfg.MaxFrame)
+		frame, size, err := s.next(c.front.cfg.MaxFrame)
 		switch {
 		case err != nil:
 			c.drop(err)
@@ -105,16 +103,54 @@ func (c *conn) readRequests() bool {
 			if !c.submit(frame, arrived) {
 				return false
 			}
+		case 4+size > largeFrame && s.end-s.start >= earnestBytes:
+			if !c.submitLarge(size) {
+				return false
+			}
 		default:
 			c.flushOwn()
-			c.shrinkInput()
-			if !c.fill() {
+			if s.start == s.end && len(s.in) > idleInput && c.request.Op == wire.OpPing {
+				s.resize(idleInput)
+			}
+			if !s.fill() {
 				return false
 			}
 			arrived = c.front.now()
 		}
 	}
 	return true
+}
+
+// submitLarge reads the rest of a large frame into borrowed memory, and submits it.
+func (c *conn) submitLarge(size int) bool {
+	f, s := c.front, c.socket
+	// Waiting for room with the loan in hand would look like a stall.
+	c.await(func() bool { return c.hasRoom(wire.OpSetData) })
+	defer f.input.set(c, 0)
+	if !f.input.borrow(c, size) {
+		return false
+	}
+	frame := newBuffer()
+	defer frame.recycle()
+	frame.b = slices.Grow(frame.b, size)[:size]
+	have := copy(frame.b, s.in[s.start+4:s.end])
+	s.start, s.end = 0, 0
+	if c.transfer(frame.b[have:], func(b []byte) (int, error) { return io.ReadFull(s, b) }) != nil {
+		return false
+	}
+	c.touch()
+	return c.submit(frame.b, f.now())
+}
+
+// transfer reads or writes all of b, in steps that show its progress.
+func (c *conn) transfer(b []byte, move func([]byte) (int, error)) error {
+	for step := range slices.Chunk(b, stepBytes) {
+		if _, err := move(step); err != nil {
+			return err
+		}
+		c.progress()
+	}
+	return nil
 }
 
 // sayGoodbye sends the last replies and waits for the client to hang up.
@@ -129,58 +165,38 @@ func (c *conn) sayGoodbye() {
 	}
 }
 
-// next returns the next frame, or nil if it has not all arrived. The frame is valid until fill.
-func (s *socket) next(limit int) ([]byte, error) {
+// next returns the next frame, which is valid until fill. If that has not all
+// arrived it returns nil, and the frame's size if known.
+func (s *socket) next(limit int) (frame []byte, size int, err error) {
 	rest := s.in[s.start:s.end]
 	if len(rest) < 4 {
-		return nil, nil
+		return nil, 0, nil
 	}
-	size := int(int32(binary.BigEndian.Uint32(rest)))
+	size = int(int32(binary.BigEndian.Uint32(rest)))
 	if size < wire.RequestHeaderSize || size > limit {
-		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", wire.ErrFrameSize, size, limit)
+		return nil, 0, fmt.Errorf("%w: %d bytes, and the limit is %d", wire.ErrFrameSize, size, limit)
 	}
 	if len(rest)-4 < size {
-		return nil, nil
+		return nil, size, nil
 	}
 	s.start += 4 + size
-	return rest[4 : 4+size], nil
+	return rest[4 : 4+size], size, nil
 }
 
-// fill waits for more input, and reports whether any came. A length that a
-// client only claims takes no memory.
-func (c *conn) fill() bool {
-	s := c.socket
-	switch rest := s.in[s.start:s.end]; {
-	case s.end == len(s.in) && len(s.in) < batchInput:
-		c.resizeInput(2 * len(s.in))
-	case len(rest) == len(s.in):
-		if !c.resizeInput(min(4*len(s.in), 4+c.front.cfg.MaxFrame)) {
-			c.drop(errInput)
-			return false
-		}
-	case s.start > 0:
-		s.start, s.end = 0, copy(s.in, rest)
+// fill waits for more input, and reports whether any came.
+func (s *socket) fill() bool {
+	if s.end == len(s.in) && len(s.in) < largeFrame {
+		s.resize(2 * len(s.in))
+	} else if s.start > 0 {
+		s.start, s.end = 0, copy(s.in, s.in[s.start:s.end])
 	}
 	n, err := s.Read(s.in[s.end:])
 	s.end += n
 	return n > 0 || err == nil // an error that comes with bytes will come again
 }
 
-// shrinkInput gives up an empty buffer when the client idles. A large one also
-// goes when the large frames are over, or when others may need the room.
-func (c *conn) shrinkInput() {
-	s := c.socket
-	spare := len(s.in) > batchInput && (s.end < batchInput/8 || c.front.input.Load() > maxTotalInput/4)
-	if s.start == s.end && len(s.in) > idleInput && (spare || c.request.Op == wire.OpPing) {
-		c.resizeInput(idleInput)
-	}
-}
-
-// resizeInput moves the unconsumed input to a new buffer, and reports whether
-// all large buffers together are within their limit.
-func (c *conn) resizeInput(size int) bool {
-	s, in := c.socket, make([]byte, size)
-	more := max(size, batchInput) - max(len(s.in), batchInput)
+// resize moves the unconsumed input to a new buffer.
+func (s *socket) resize(size int) {
+	in := make([]byte, size)
 	s.in, s.start, s.end = in, 0, copy(in, s.in[s.start:s.end])
-	return c.front.input.Add(int64(more)) <= maxTotalInput
 }
