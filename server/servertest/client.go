@@ -58,5 +58,6 @@ func (s *Server) Partition(c *client.Client) { s.link(c).Partition() }
 func (s *Server) Heal(c *client.Client) { s.link(c).Heal() }
 
 // DropNextReply lets c's next request take effect, and breaks the connection in
-// place of its reply. The requests that only keep the session alive do not count.
+// place of its reply. Requests that only keep the session alive, or that delete
+// the receipt of an earlier write, do not count.
 func (s *Server) DropNextReply(c *client.Client) { s.link(c).DropNextReply() }

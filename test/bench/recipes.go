@@ -230,10 +230,11 @@ func split(_ context.Context, w worker) (step, error) {
 // liveConfig changes a value and waits until every client has it.
 func liveConfig(_ context.Context, w worker) (step, error) {
 	seen, round := make(chan int, len(w.clients)), 0
+	var values []*config.Value[int] // they end with their clients
 	for _, c := range w.clients {
+		value := config.New(c, w.root, 0)
+		values = append(values, value)
 		c.Go(func(ctx context.Context) {
-			value := config.New(c, w.root, 0)
-			defer value.Close()
 			for n, err := range value.Observe(ctx) {
 				if err == nil && n > 0 {
 					seen <- n
@@ -241,10 +242,9 @@ func liveConfig(_ context.Context, w worker) (step, error) {
 			}
 		})
 	}
-	writer := config.New(w.client, w.root, 0) // it ends with the client
 	return func(ctx context.Context) error {
 		round++
-		err := writer.Set(ctx, round)
+		err := values[0].Set(ctx, round)
 		for i := 0; err == nil && i < len(w.clients); i++ {
 			select {
 			case <-seen:
