@@ -54,14 +54,14 @@ type Config struct {
 	FourLetterWords []string
 	Version         string                   // paddock's own
 	Settings        []string                 // the key=value lines of the word conf
-	DirSizes        func() (data, log int64) // for the word dirs; may be nil
+	DirSizes        func() (data, log int64) // for the word dirs
 }
 
 // A Front serves the clients of one replica. It is safe for concurrent use.
 type Front struct {
 	cfg     Config
 	replica *replica.Replica
-	ctx     context.Context // ends at Close
+	ctx     context.Context // ends at Close, under mu, so that running gains nothing new
 	cancel  context.CancelFunc
 	born    time.Time
 	watches watch.Table[*conn]
@@ -77,13 +77,11 @@ type Front struct {
 	watchers []*conn       // scratch
 	fanOut   time.Duration // the cost of the latest command's events
 
-	mu        sync.Mutex
-	closed    bool
-	listeners []net.Listener
-	conns     map[*conn]struct{}
-	perIP     map[netip.Addr]int
-	sessions  map[int64]*conn
-	heard     []*conn // since the last call of Active
+	mu       sync.Mutex
+	conns    map[*conn]struct{}
+	perIP    map[netip.Addr]int
+	sessions map[int64]*conn
+	heard    []*conn // since the last call of Active
 }
 
 // New returns a Front for r. Pass it to r.Start.
@@ -106,19 +104,23 @@ func (f *Front) now() time.Duration { return time.Since(f.born) }
 func (f *Front) Serve(l net.Listener) {
 	defer l.Close()
 	f.mu.Lock()
-	closed := f.closed
-	if !closed {
-		f.listeners = append(f.listeners, l)
+	open := f.ctx.Err() == nil
+	if open {
 		f.running.Add(1)
 		defer f.running.Done()
+		f.running.Go(func() {
+			<-f.ctx.Done()
+			l.Close()
+		})
 	}
 	f.mu.Unlock()
-	for !closed {
-		nc, err := l.Accept()
-		if err == nil {
+	for open {
+		switch nc, err := l.Accept(); {
+		case err == nil:
 			f.accept(nc)
-		} else if closed = errors.Is(err, net.ErrClosed); !closed {
-			// Usually out of file descriptors, which passes.
+		case errors.Is(err, net.ErrClosed):
+			return
+		default: // usually out of file descriptors, which passes
 			f.cfg.Logger.Warn("cannot accept a client", "error", err)
 			time.Sleep(100 * time.Millisecond)
 		}
@@ -129,13 +131,8 @@ func (f *Front) Serve(l net.Listener) {
 // Sessions live on.
 func (f *Front) Close() {
 	f.mu.Lock()
-	listeners := f.listeners
-	f.closed, f.listeners = true, nil
-	f.mu.Unlock()
 	f.cancel()
-	for _, l := range listeners {
-		l.Close()
-	}
+	f.mu.Unlock()
 	for _, c := range f.allConns() {
 		c.drop(nil)
 	}
@@ -154,7 +151,7 @@ func (f *Front) register(c *conn) error {
 	defer f.mu.Unlock()
 	perIP := f.cfg.MaxConnectionsPerIP
 	switch {
-	case f.closed:
+	case f.ctx.Err() != nil:
 		return wire.ErrConnectionLoss
 	case len(f.conns) >= f.cfg.MaxConnections, c.socket != nil && perIP > 0 && f.perIP[c.addr.Addr()] >= perIP:
 		f.stats.refused.Add(1)

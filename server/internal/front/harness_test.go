@@ -94,6 +94,9 @@ func start(t testing.TB, network *memnet.Network, rc replica.Config, cfg Config)
 	if cfg.MaxConnections == 0 {
 		cfg.MaxConnections = 1000
 	}
+	if cfg.DirSizes == nil {
+		cfg.DirSizes = func() (data, log int64) { return 0, 0 }
+	}
 	r := must(replica.New(rc))
 	n.Front = New(r, cfg)
 	r.Start(n.Front)

@@ -124,13 +124,20 @@ func (f *Front) OpenSession(ctx context.Context, who Credentials, timeout time.D
 // Do carries out a request and returns the reply, or the reply's code as an
 // error. A multi that fails is no error: its reply has the code of each op.
 // A request above Config.MaxFrame fails with wire.ErrFrameSize.
-func (l *Local) Do(req *wire.Request) (*wire.Response, error) {
+//
+// Given czxids, the ops of a write also fail with wire.ErrBadVersion unless
+// their nodes have these, in order. Any may be tree.AnyCzxid.
+func (l *Local) Do(req *wire.Request, czxids ...int64) (*wire.Response, error) {
 	c, numbered := l.c, *req
 	numbered.Xid = 1
 	frame := numbered.Append(nil)
 	if limit := c.front.cfg.MaxFrame; len(frame) > limit {
 		return nil, fmt.Errorf("%w: %w: %d bytes, and the limit is %d", wire.ErrBadArguments, wire.ErrFrameSize, len(frame), limit)
 	}
+	c.mu.Lock()
+	c.caller = new(*c.caller)
+	c.caller.Czxids = czxids
+	c.mu.Unlock()
 	if c.finished || !c.submit(frame, c.front.now()) {
 		return nil, wire.ErrConnectionLoss
 	}
@@ -144,22 +151,6 @@ func (l *Local) Do(req *wire.Request) (*wire.Response, error) {
 			return resp, nil
 		}
 	}
-}
-
-// DoIf is Do for a write whose ops also fail with wire.ErrBadVersion unless
-// their nodes have these czxids, in order. Any may be tree.AnyCzxid.
-func (l *Local) DoIf(req *wire.Request, czxids []int64) (*wire.Response, error) {
-	l.expect(czxids)
-	defer l.expect(nil)
-	return l.Do(req)
-}
-
-func (l *Local) expect(czxids []int64) {
-	c := l.c
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.caller = new(*c.caller)
-	c.caller.Czxids = czxids
 }
 
 // Next waits for the next event of the watches that Do has set, and returns it with the zxid of its change.
@@ -177,7 +168,11 @@ func (l *Local) Next() (wire.Event, int64, error) {
 func (l *Local) receive(op wire.Op) (*wire.Response, error) {
 	resp := new(wire.Response)
 	arrived := func() bool {
-		l.frames = l.c.takeOutput()
+		if out := l.c.takeBuffer(); out != nil {
+			l.frames = slices.Clone(out.b) // replies alias it
+			out.recycle()
+			l.c.charge()
+		}
 		return len(l.frames) > 0
 	}
 	if len(l.frames) == 0 && !l.c.await(arrived) {
@@ -187,18 +182,6 @@ func (l *Local) receive(op wire.Op) (*wire.Response, error) {
 	err := resp.Decode(d.Buffer(), op)
 	l.frames = d.Rest()
 	return resp, err
-}
-
-// takeOutput returns the oldest queued frames for good. c.mu is held.
-func (c *conn) takeOutput() []byte {
-	out := c.takeBuffer()
-	if out == nil {
-		return nil
-	}
-	frames := slices.Clone(out.b)
-	out.recycle()
-	c.charge()
-	return frames
 }
 
 // Close ends l and its watches, but not its session. It may be called twice.

@@ -42,7 +42,7 @@ func (f *Front) accept(nc net.Conn) {
 		s.transport = secure.NetConn()
 	}
 	c := f.newConn(addr, s)
-	if err := f.register(c); err != nil {
+	if f.register(c) != nil {
 		s.transport.Close()
 		return
 	}
@@ -91,34 +91,27 @@ func (c *conn) greet() bool {
 // readRequests serves requests, sending the answers to all that arrived
 // together in one write. It reports whether the connection is to end politely.
 func (c *conn) readRequests() bool {
-	s, arrived := c.socket, c.front.now()
-	for !c.finished {
-		frame, size, err := s.next(c.front.cfg.MaxFrame)
-		switch {
+	s, arrived, ok := c.socket, c.front.now(), true
+	for ok && !c.finished {
+		switch frame, size, err := s.next(c.front.cfg.MaxFrame); {
 		case err != nil:
 			c.drop(err)
 			return false
 		case frame != nil:
 			c.touch()
-			if !c.submit(frame, arrived) {
-				return false
-			}
+			ok = c.submit(frame, arrived)
 		case 4+size > largeFrame && s.end-s.start >= earnestBytes:
-			if !c.submitLarge(size) {
-				return false
-			}
+			c.touch()
+			ok = c.submitLarge(size)
 		default:
 			c.flushOwn()
 			if s.start == s.end && len(s.in) > idleInput && c.request.Op == wire.OpPing {
 				s.resize(idleInput)
 			}
-			if !s.fill() {
-				return false
-			}
-			arrived = c.front.now()
+			ok, arrived = s.fill(), c.front.now()
 		}
 	}
-	return true
+	return ok
 }
 
 // submitLarge reads the rest of a large frame into borrowed memory, and submits it.
@@ -135,11 +128,8 @@ func (c *conn) submitLarge(size int) bool {
 	frame.b = slices.Grow(frame.b, size)[:size]
 	have := copy(frame.b, s.in[s.start+4:s.end])
 	s.start, s.end = 0, 0
-	if c.transfer(frame.b[have:], func(b []byte) (int, error) { return io.ReadFull(s, b) }) != nil {
-		return false
-	}
-	c.touch()
-	return c.submit(frame.b, f.now())
+	err := c.transfer(frame.b[have:], func(b []byte) (int, error) { return io.ReadFull(s, b) })
+	return err == nil && c.submit(frame.b, f.now())
 }
 
 // transfer reads or writes all of b, in steps that show its progress.

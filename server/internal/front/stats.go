@@ -65,14 +65,6 @@ func (f *Front) Stats() Stats {
 	return s
 }
 
-// Received returns the number of requests of all ops.
-func (s *Stats) Received() (n uint64) {
-	for _, count := range s.Requests {
-		n += count
-	}
-	return n
-}
-
 // Answered returns the number of requests in the latency histogram.
 func (s *Stats) Answered() (n uint64) {
 	for _, count := range s.Latency {
@@ -139,13 +131,13 @@ func (c *conn) recordLatency(n int, arrived time.Duration) {
 
 // A Connection describes a client that has a socket and a session.
 type Connection struct {
-	Addr           netip.AddrPort
-	Session        int64
-	Timeout        time.Duration
-	Since          time.Time
-	Received, Sent uint64
-	Outstanding    int
-	Watches        int
+	Addr        netip.AddrPort
+	Session     int64
+	Timeout     time.Duration
+	Since       time.Time
+	Received    uint64
+	Outstanding int
+	Watches     int
 
 	conn    *conn
 	traffic traffic
@@ -159,7 +151,7 @@ func (f *Front) Connections() []Connection {
 		if c.socket != nil && c.session.ID != 0 && !c.closed {
 			list = append(list, Connection{
 				Addr: c.addr, Session: c.session.ID, Timeout: c.session.Timeout, Since: c.since,
-				Received: c.traffic.received, Sent: c.traffic.sent, Outstanding: len(c.queue),
+				Received: c.traffic.received, Outstanding: len(c.queue),
 				Watches: f.watches.Count(&c.watcher), conn: c, traffic: c.traffic,
 			})
 		}

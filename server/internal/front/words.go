@@ -106,7 +106,10 @@ func (r *report) figures() figures {
 	f := figures{Stats: r.Stats(), Counts: r.replica.RLock().Counts()}
 	r.replica.RUnlock()
 	answered := f.Answered() - base.Answered()
-	f.received, f.sent = f.Received()-base.Received(), answered+f.Events-base.Events
+	f.sent = answered + f.Events - base.Events
+	for op, n := range f.Requests {
+		f.received += n - base.Requests[op]
+	}
 	f.fastest, f.slowest = r.stats.fastest.Load()/1e6, r.stats.slowest.Load()/1e6
 	f.average = float64(f.LatencySum-base.LatencySum) / 1e6 / float64(max(answered, 1))
 	f.Nodes++ // ZooKeeper counts the root twice
@@ -144,7 +147,7 @@ func (r *report) mntr() {
 
 func (r *report) clients(long bool) {
 	for _, c := range r.Connections() {
-		r.printf(" /%s[1](queued=%d,recved=%d,sent=%d", c.Addr, c.Outstanding, c.Received, c.Sent)
+		r.printf(" /%s[1](queued=%d,recved=%d,sent=%d", c.Addr, c.Outstanding, c.Received, c.traffic.sent)
 		if t := c.traffic; long {
 			op := "SESS"
 			if t.received > 0 {
@@ -230,10 +233,7 @@ func (r *report) dump() {
 }
 
 func (r *report) dirs() {
-	var data, log int64
-	if r.cfg.DirSizes != nil {
-		data, log = r.cfg.DirSizes()
-	}
+	data, log := r.cfg.DirSizes()
 	r.printf("datadir_size: %d\nlogdir_size: %d\n", data, log)
 }
 

@@ -70,12 +70,12 @@ func (c *call) connect() error {
 	return err
 }
 
-// do carries out a request as the caller. For czxids, see front.Local.DoIf.
+// do carries out a request as the caller. For czxids, see front.Local.Do.
 func (c *call) do(req *wire.Request, czxids ...int64) (*wire.Response, error) {
 	if err := c.connect(); err != nil {
 		return nil, err
 	}
-	resp, err := c.conn.DoIf(req, czxids)
+	resp, err := c.conn.Do(req, czxids...)
 	switch {
 	case errors.Is(err, wire.ErrFrameSize):
 		return nil, failure{http.StatusRequestEntityTooLarge, err}
