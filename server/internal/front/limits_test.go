@@ -118,6 +118,24 @@ func TestAClientThatFallsTooFarBehindItsEventsIsDropped(t *testing.T) {
 	}
 }
 
+func TestRepliesBetweenWritesPileUpInOrderUntilTheTotalIsReached(t *testing.T) {
+	lone(t, Config{}, func(t *testing.T, n *node) {
+		small, reader := n.connect(), n.connect()
+		small.do(create("/a"), create("/large"), set("/large", megabyte))
+		reader.send(slices.Repeat([]wire.Request{set("/a", ""), get("/large")}, 4)...)
+		synctest.Wait()
+		for range 4 {
+			reader.expect("setData")
+			equal(t, "length", len(reader.recv().Data), len(megabyte))
+		}
+		n.unsent.Add(maxTotalUnsent)
+		defer n.unsent.Add(-maxTotalUnsent)
+		reader.send(get("/large"))
+		reader.expectClose()
+		small.do(barrier, set("/a", megabyte[:60_000]), get("/a"))
+	})
+}
+
 func TestWatchesPastTheLimitAreRefusedAloud(t *testing.T) {
 	lone(t, Config{}, func(t *testing.T, n *node) {
 		n.watches.MaxEach = 2
