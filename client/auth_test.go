@@ -2,8 +2,6 @@ package client_test
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -13,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/sdktest"
+	"github.com/paddock-zk/paddock/internal/testcert"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -48,11 +47,8 @@ func TestRefusedCredentialsAreFinal(t *testing.T) {
 }
 
 func TestTLSChecksTheNameThatWasDialled(t *testing.T) {
-	public, key, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{DNSNames: []string{"member1"}, NotAfter: time.Now().Add(time.Hour)}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, public, key))
-	roots := x509.NewCertPool()
-	roots.AddCert(must(x509.ParseCertificate(der)))
+	cert := testcert.New("member1")
+	roots := cert.Pool()
 
 	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
 		connect := func(cfg *tls.Config) (*client.Client, error) {
@@ -75,6 +71,6 @@ func TestTLSChecksTheNameThatWasDialled(t *testing.T) {
 		}
 	}, func(cfg *server.Config) {
 		cfg.SecureAddr = "member1:2281"
-		cfg.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+		cfg.TLS = &tls.Config{Certificates: cert.Chain()}
 	})
 }

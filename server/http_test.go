@@ -1,12 +1,7 @@
 package server
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"io"
 	"net/http"
@@ -16,9 +11,9 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/paddock-zk/paddock/internal/admin"
+	"github.com/paddock-zk/paddock/internal/testcert"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -84,20 +79,13 @@ func TestHTTPSWithASecretFile(t *testing.T) {
 func TestAClientCertificateIsAnIdentityOverHTTPS(t *testing.T) {
 	issuer := httptest.NewTLSServer(nil)
 	defer issuer.Close()
-	public, key, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "operator"}, NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	trusted := x509.NewCertPool()
-	trusted.AppendCertsFromPEM(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
-	issuer.Client().Transport.(*http.Transport).TLSClientConfig.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
+	operator := testcert.New("operator")
+	issuer.Client().Transport.(*http.Transport).TLSClientConfig.Certificates = operator.Chain()
 
 	// A certificate that was presented but not verified proves nothing.
 	for check, want := range map[tls.ClientAuthType]error{tls.RequireAndVerifyClientCert: nil, tls.RequireAnyClientCert: wire.ErrNoAuth} {
 		s := startWithHTTP(t, Config{DataDir: t.TempDir(), SuperX509: "CN=operator",
-			HTTPTLS: &tls.Config{Certificates: issuer.TLS.Certificates, ClientAuth: check, ClientCAs: trusted}})
+			HTTPTLS: &tls.Config{Certificates: issuer.TLS.Certificates, ClientAuth: check, ClientCAs: operator.Pool()}})
 		if err := (admin.Client{Addr: "https://" + s.HTTPAddr(), HTTP: issuer.Client()}).Backup(t.Context(), io.Discard); !errors.Is(err, want) {
 			t.Errorf("under %v: %v, want %v", check, err, want)
 		}

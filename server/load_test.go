@@ -1,11 +1,7 @@
 package server
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"log/slog"
 	"os"
 	"reflect"
@@ -14,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/paddock-zk/paddock/internal/testcert"
 )
 
 // loadFiles loads zoo.cfg in a new working directory that holds the other
@@ -189,22 +187,11 @@ func TestBadZooCfgNamesTheKey(t *testing.T) {
 }
 
 func TestZooCfgTLS(t *testing.T) {
-	public, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	cert, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
-	if err != nil {
-		t.Fatal(err)
-	}
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	if err != nil {
-		t.Fatal(err)
-	}
+	cert := testcert.New("server")
 	c, _, err := loadFiles(t, "dataDir=.\nsecureClientPort=2281\nadmin.forceHttps=true\nssl.enabledProtocols=TLSv1.3\n"+
 		"ssl.keyStore.location=cert.pem\nssl.key.location=key.pem\nssl.trustStore.location=cert.pem\n", map[string]string{
-		"cert.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
-		"key.pem":  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
+		"cert.pem": string(cert.CertPEM),
+		"key.pem":  string(cert.KeyPEM),
 	})
 	if err != nil || c.Addr != Off || c.SecureAddr != ":2281" {
 		t.Fatalf("got %+v, %v", c, err)

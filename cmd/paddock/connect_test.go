@@ -1,19 +1,13 @@
 package main
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/testcert"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -40,14 +34,8 @@ func TestTheEnvironmentGivesFlags(t *testing.T) {
 
 // selfSigned returns a PEM file with a key and its certificate for loopback.
 func selfSigned(t *testing.T, name string) string {
-	public, key, err := ed25519.GenerateKey(nil)
-	check(t, err)
-	cert := &x509.Certificate{Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
 	file := filepath.Join(t.TempDir(), name+".pem")
-	check(t, os.WriteFile(file, slices.Concat(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, cert, cert, public, key))}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))}),
-	), 0o600))
+	check(t, os.WriteFile(file, testcert.New(name).PEM(), 0o600))
 	return file
 }
 

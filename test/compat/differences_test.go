@@ -9,6 +9,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // TestDifferencesFromZooKeeper38 pins down both answers wherever the random
@@ -57,7 +58,7 @@ func TestDifferencesFromZooKeeper38(t *testing.T) {
 	do(t, conn, r{Op: wire.OpGetData, Path: "/m", Watch: true})
 	write := do(t, dial(t, got.Addrs()[0]), raw.Set("/m", nil))
 	var event wire.Response
-	must(t, conn.Recv(&event))
+	testkit.Must(t, conn.Recv(&event))
 	if event.Zxid != write.Zxid {
 		t.Errorf("a notification has the zxid %#x, want that of its change, %#x", event.Zxid, write.Zxid)
 	}

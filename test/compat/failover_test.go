@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/test/internal/cluster"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 var sessionInCons = regexp.MustCompile(`sid=(0x[0-9a-f]+)`)
@@ -31,16 +32,16 @@ func failOver(t *testing.T, c *cluster.Cluster) {
 	if len(before) == 0 {
 		t.Fatal("no session is connected")
 	}
-	victim, err := c.Leader(bounded(t))
-	must(t, err)
+	victim, err := c.Leader(testkit.Bounded(t))
+	testkit.Must(t, err)
 	for unmoved := maps.Clone(before); victim != nil; {
 		victim.Kill()
-		_, err := c.Leader(bounded(t))
-		must(t, err)
+		_, err := c.Leader(testkit.Bounded(t))
+		testkit.Must(t, err)
 		eventually(t, "every session is connected again", func() bool {
 			return maps.EqualFunc(hosts(t, c), before, func(_, _ *cluster.Member) bool { return true })
 		})
-		must(t, c.Start(bounded(t)))
+		testkit.Must(t, c.Start(testkit.Bounded(t)))
 		maps.DeleteFunc(unmoved, func(_ string, m *cluster.Member) bool { return m == victim })
 		victim = nil
 		for _, victim = range unmoved {

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // contents returns the bytes of req, with an xid by which raw.Decode knows its reply.
@@ -139,7 +140,7 @@ func TestHandshakesGetZooKeepersAnswers(t *testing.T) {
 func handshakes(t *testing.T, c *cluster.Cluster) (answers []string) {
 	addr := c.Addrs()[0]
 	live, ended := dial(t, addr), dial(t, addr)
-	must(t, ended.End())
+	testkit.Must(t, ended.End())
 	id, password := live.Session.ID, live.Session.Password[:]
 	for _, req := range []wire.ConnectRequest{
 		{TimeoutMillis: 60000},
@@ -155,18 +156,18 @@ func handshakes(t *testing.T, c *cluster.Cluster) (answers []string) {
 		{TimeoutMillis: 60000, SessionID: ended.Session.ID, Password: ended.Session.Password[:]},
 	} {
 		conn, err := net.Dial("tcp", addr)
-		must(t, err)
+		testkit.Must(t, err)
 		defer conn.Close()
-		must(t, conn.SetDeadline(time.Now().Add(patience)))
+		testkit.Must(t, conn.SetDeadline(time.Now().Add(testkit.Patience)))
 		_, err = conn.Write(req.AppendFrame(nil))
-		must(t, err)
+		testkit.Must(t, err)
 		frame, err := wire.ReadFrame(conn, nil, wire.MaxFrame)
 		if err != nil {
 			answers = append(answers, fmt.Sprint("no answer, timeout: ", errors.Is(err, os.ErrDeadlineExceeded)))
 			continue
 		}
 		var resp wire.ConnectResponse
-		must(t, resp.Decode(frame))
+		testkit.Must(t, resp.Decode(frame))
 		answers = append(answers, fmt.Sprintf("%d bytes, timeout %d, read-only %t, no id %t, same id %t, no password %t, same password %t",
 			len(frame), resp.TimeoutMillis, resp.ReadOnly, resp.SessionID == 0, resp.SessionID == id,
 			resp.Password == [wire.PasswordSize]byte{}, resp.Password == live.Session.Password))

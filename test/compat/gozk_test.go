@@ -8,12 +8,14 @@ import (
 	"testing"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 func goZK(t *testing.T, servers []string) *zk.Conn {
 	t.Helper()
-	c, _, err := zk.Connect(servers, patience, zk.WithLogger(log.New(io.Discard, "", 0)))
-	must(t, err)
+	c, _, err := zk.Connect(servers, testkit.Patience, zk.WithLogger(log.New(io.Discard, "", 0)))
+	testkit.Must(t, err)
 	t.Cleanup(c.Close)
 	eventually(t, "the client has a session", func() bool { return c.State() == zk.StateHasSession })
 	return c
@@ -23,7 +25,7 @@ func receive[T any](t *testing.T, ch <-chan T) (v T) {
 	t.Helper()
 	select {
 	case v = <-ch:
-	case <-bounded(t).Done():
+	case <-testkit.Bounded(t).Done():
 		t.Fatal("nothing arrived")
 	}
 	return v
@@ -33,21 +35,21 @@ func TestGoZooKeeper(t *testing.T) {
 	c := start(t, subject(), 3, nil)
 	a, b := goZK(t, c.Addrs()), goZK(t, c.Addrs())
 	open := zk.WorldACL(zk.PermAll)
-	created := func(_ string, err error) { t.Helper(); must(t, err) }
-	must(t, a.AddAuth("digest", []byte("ann:a")))
+	created := func(_ string, err error) { t.Helper(); testkit.Must(t, err) }
+	testkit.Must(t, a.AddAuth("digest", []byte("ann:a")))
 	created(a.Create("/private", []byte("s"), 0, zk.DigestACL(zk.PermAll, "ann", "a")))
 	created(a.CreateContainer("/box", nil, zk.FlagContainer, open))
-	created(a.CreateTTL("/brief", nil, zk.FlagTTL, open, 10*patience))
+	created(a.CreateTTL("/brief", nil, zk.FlagTTL, open, 10*testkit.Patience))
 	mine, err := a.CreateProtectedEphemeralSequential("/box/n-", nil, open)
-	must(t, err)
+	testkit.Must(t, err)
 	_, _, changed, err := a.GetW("/brief")
-	must(t, err)
+	testkit.Must(t, err)
 	_, _, appeared, err := a.ExistsW("/new")
-	must(t, err)
+	testkit.Must(t, err)
 	_, _, grew, err := a.ChildrenW("/box")
-	must(t, err)
+	testkit.Must(t, err)
 	holder, rival := zk.NewLock(a, "/lock", open), zk.NewLock(b, "/lock", open)
-	must(t, holder.Lock())
+	testkit.Must(t, holder.Lock())
 
 	failOver(t, c)
 
@@ -67,7 +69,7 @@ func TestGoZooKeeper(t *testing.T) {
 		&zk.CreateRequest{Path: "/new", Acl: open},
 		&zk.CreateRequest{Path: "/box/other", Acl: open},
 	)
-	must(t, err)
+	testkit.Must(t, err)
 	got := []zk.EventType{receive(t, changed).Type, receive(t, appeared).Type, receive(t, grew).Type}
 	if want := []zk.EventType{zk.EventNodeDataChanged, zk.EventNodeCreated, zk.EventNodeChildrenChanged}; !slices.Equal(got, want) {
 		t.Errorf("events = %v, want %v", got, want)
@@ -82,23 +84,23 @@ func TestGoZooKeeper(t *testing.T) {
 	if len(locked) > 0 {
 		t.Fatal("the lock has two holders")
 	}
-	must(t, holder.Unlock())
-	must(t, receive(t, locked))
+	testkit.Must(t, holder.Unlock())
+	testkit.Must(t, receive(t, locked))
 }
 
 func TestGoZooKeeperParsesFourLetterWords(t *testing.T) {
 	c := start(t, subject(), 3, nil)
 	conn := goZK(t, c.Addrs()[:1])
 	_, err := conn.Create("/n", nil, 0, zk.WorldACL(zk.PermAll))
-	must(t, err)
+	testkit.Must(t, err)
 
-	if oks := zk.FLWRuok(c.Addrs(), patience); !slices.Equal(oks, []bool{true, true, true}) {
+	if oks := zk.FLWRuok(c.Addrs(), testkit.Patience); !slices.Equal(oks, []bool{true, true, true}) {
 		t.Errorf("FLWRuok = %v", oks)
 	}
-	stats, ok := zk.FLWSrvr(c.Addrs(), patience)
+	stats, ok := zk.FLWSrvr(c.Addrs(), testkit.Patience)
 	modes := map[zk.Mode]int{}
 	for _, s := range stats {
-		must(t, s.Error)
+		testkit.Must(t, s.Error)
 		modes[s.Mode]++
 	}
 	if !ok || modes[zk.ModeLeader] != 1 || modes[zk.ModeFollower] != 2 {
@@ -107,11 +109,11 @@ func TestGoZooKeeperParsesFourLetterWords(t *testing.T) {
 	if s := stats[0]; s.NodeCount != 6 || s.Received == 0 || s.Sent == 0 || s.Connections == 0 || s.Counter == 0 {
 		t.Errorf("FLWSrvr of the member in use = %+v", s)
 	}
-	cons, ok := zk.FLWCons(c.Addrs()[:1], patience)
+	cons, ok := zk.FLWCons(c.Addrs()[:1], testkit.Patience)
 	if !ok || len(cons[0].Clients) != 1 {
 		t.Fatalf("FLWCons = %+v, %t, want one client", cons[0], ok)
 	}
-	if got := cons[0].Clients[0]; got.SessionID != conn.SessionID() || int64(got.Timeout) != patience.Milliseconds() || got.Received == 0 {
+	if got := cons[0].Clients[0]; got.SessionID != conn.SessionID() || int64(got.Timeout) != testkit.Patience.Milliseconds() || got.Received == 0 {
 		t.Errorf("FLWCons client = %+v, want session %#x", got, conn.SessionID())
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 func TestImportKeepsWhatZooKeeperWrote(t *testing.T) {
@@ -35,10 +36,10 @@ func TestImportKeepsWhatZooKeeperWrote(t *testing.T) {
 			if !maps.Equal(files, checksums(t, old.DataDir)) {
 				t.Error("the import changed ZooKeeper's files")
 			}
-			must(t, target.Start(bounded(t)))
+			testkit.Must(t, target.Start(testkit.Bounded(t)))
 
 			keepOnlyLogs(t, old.DataDir)
-			must(t, source.Start(bounded(t)))
+			testkit.Must(t, source.Start(testkit.Bounded(t)))
 			want, ephemerals := dump(t, old)
 			if len(want) < 1000 || ephemerals == 0 {
 				t.Fatalf("the load left only %d nodes and %d ephemerals", len(want), ephemerals)
@@ -89,13 +90,13 @@ func killUnderLoad(t *testing.T, m *cluster.Member) int64 {
 func keepOnlyLogs(t *testing.T, dataDir string) {
 	dir := filepath.Join(dataDir, "version-2")
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	testkit.Must(t, err)
 	removed := 0
 	for _, entry := range entries {
 		info, err := entry.Info()
-		must(t, err)
+		testkit.Must(t, err)
 		if zxid, ok := strings.CutPrefix(entry.Name(), "snapshot."); ok && zxid[0] != '0' || info.Size() == 0 {
-			must(t, os.Remove(filepath.Join(dir, entry.Name())))
+			testkit.Must(t, os.Remove(filepath.Join(dir, entry.Name())))
 			removed++
 		}
 	}
@@ -173,7 +174,7 @@ func equalTrees(t *testing.T, what string, got, want map[string]string) {
 
 func checksums(t *testing.T, dir string) map[string][sha256.Size]byte {
 	sums := map[string][sha256.Size]byte{}
-	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}

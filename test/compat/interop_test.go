@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-zk/paddock/recipes"
 	"github.com/paddock-zk/paddock/recipes/counter"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // onBothServers runs a test on a paddock ensemble and on ZooKeeper.
@@ -26,8 +27,8 @@ func onBothServers(t *testing.T, test func(t *testing.T, servers string)) {
 // connect returns a client of the SDK, whose lease outlasts any stall of a busy machine.
 func connect(t *testing.T, servers string, opts ...client.Option) *client.Client {
 	t.Helper()
-	c, err := client.Connect(bounded(t), servers, append(opts, client.WithSessionTimeout(2*patience))...)
-	must(t, err)
+	c, err := client.Connect(testkit.Bounded(t), servers, append(opts, client.WithSessionTimeout(2*testkit.Patience))...)
+	testkit.Must(t, err)
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -79,16 +80,16 @@ func (r rivalry) awaitLine(t *testing.T, n int) {
 // excludes shows that each side waits while the other holds, and is woken by its release.
 func (r rivalry) excludes(t *testing.T) {
 	t.Helper()
-	release, err := r.acquire(bounded(t))
-	must(t, err)
+	release, err := r.acquire(testkit.Bounded(t))
+	testkit.Must(t, err)
 	r.peer.answer(r.command("try"), "refused")
 	r.awaitLine(t, 1)
 	r.peer.say(r.command("acquire"))
 	r.awaitLine(t, 2)
-	must(t, release(bounded(t)))
+	testkit.Must(t, release(testkit.Bounded(t)))
 	r.peer.expect("^= held$")
 
-	ctx, acquired := bounded(t), make(chan error, 1)
+	ctx, acquired := testkit.Bounded(t), make(chan error, 1)
 	go func() {
 		release, err = r.acquire(ctx)
 		acquired <- err
@@ -100,20 +101,20 @@ func (r rivalry) excludes(t *testing.T) {
 		t.Fatalf("Go stopped waiting for %s while the peer held it: %v", r.path, <-acquired)
 	}
 	r.peer.answer(r.command("release"), "released")
-	must(t, receive(t, acquired))
-	must(t, release(bounded(t)))
+	testkit.Must(t, receive(t, acquired))
+	testkit.Must(t, release(testkit.Bounded(t)))
 	r.awaitLine(t, 0)
 }
 
 // shares shows that both sides can hold at once, whichever came first.
 func (r rivalry) shares(t *testing.T) {
 	t.Helper()
-	first, err := r.acquire(bounded(t))
-	must(t, err)
+	first, err := r.acquire(testkit.Bounded(t))
+	testkit.Must(t, err)
 	r.peer.answer(r.command("acquire"), "held")
-	second, err := r.acquire(bounded(t))
-	must(t, err)
-	must(t, errors.Join(first(bounded(t)), second(bounded(t))))
+	second, err := r.acquire(testkit.Bounded(t))
+	testkit.Must(t, err)
+	testkit.Must(t, errors.Join(first(testkit.Bounded(t)), second(testkit.Bounded(t))))
 	r.peer.answer(r.command("release"), "released")
 }
 
@@ -141,13 +142,13 @@ func TestGoAndCuratorShareRecipes(t *testing.T) {
 // agreeOnLeader shows that each side reads the value of the other's leader.
 func agreeOnLeader(t *testing.T, r rivalry, e *election.Election) {
 	t.Helper()
-	resign, err := r.acquire(bounded(t))
-	must(t, err)
+	resign, err := r.acquire(testkit.Bounded(t))
+	testkit.Must(t, err)
 	r.peer.answer(r.command("leader"), "go")
-	must(t, resign(bounded(t)))
+	testkit.Must(t, resign(testkit.Bounded(t)))
 	r.peer.answer(r.command("acquire"), "held")
-	must(t, r.c.Sync(bounded(t)))
-	if leader, err := e.Leader(bounded(t)); err != nil || string(leader.Data) != "java" {
+	testkit.Must(t, r.c.Sync(testkit.Bounded(t)))
+	if leader, err := e.Leader(testkit.Bounded(t)); err != nil || string(leader.Data) != "java" {
 		t.Errorf("leader of %s = %+v, %v, want java", r.path, leader, err)
 	}
 	r.peer.answer(r.command("release"), "released")
@@ -155,16 +156,16 @@ func agreeOnLeader(t *testing.T, r rivalry, e *election.Election) {
 
 func findEachOther(t *testing.T, c *client.Client, peer *program) {
 	registry := naming.NewRegistry(c, "/services")
-	_, err := registry.Register(bounded(t), naming.Instance{
+	_, err := registry.Register(testkit.Bounded(t), naming.Instance{
 		Name: "web", ID: "go-1", Address: "192.0.2.2", Port: 82, Payload: json.RawMessage(`{"zone":"a"}`), URISpec: "https://{address}:{port}/go",
 	})
-	must(t, err)
+	testkit.Must(t, err)
 	peer.answer("register web /services", "registered")
 	peer.answer("find web /services", "[go-1 https://192.0.2.2:82/go {zone=a}, java-1 http://192.0.2.1:81 from java]")
 
-	must(t, c.Sync(bounded(t)))
-	found, err := registry.Instances(bounded(t), "web")
-	must(t, err)
+	testkit.Must(t, c.Sync(testkit.Bounded(t)))
+	found, err := registry.Instances(testkit.Bounded(t), "web")
+	testkit.Must(t, err)
 	i := slices.IndexFunc(found, func(in naming.Instance) bool { return in.ID == "java-1" })
 	if len(found) != 2 || i < 0 {
 		t.Fatalf("instances = %+v, want Go's and Java's", found)
@@ -178,17 +179,17 @@ func findEachOther(t *testing.T, c *client.Client, peer *program) {
 func countTogether(t *testing.T, c *client.Client, peer *program) {
 	const start, adds = -1 << 40, 200
 	shared := counter.New(c, "/counter")
-	must(t, shared.Set(bounded(t), start))
+	testkit.Must(t, shared.Set(testkit.Bounded(t), start))
 	peer.answer("add 1 /counter", fmt.Sprint(start+1))
 	peer.say(fmt.Sprint("add ", adds-1, " /counter"))
 	for range adds {
-		_, err := shared.Add(bounded(t), 1000)
-		must(t, err)
+		_, err := shared.Add(testkit.Bounded(t), 1000)
+		testkit.Must(t, err)
 	}
 	peer.expect(`^= -\d+$`)
 	const want = start + adds*1001
 	peer.answer("add 0 /counter", fmt.Sprint(want))
-	if got, err := shared.Get(bounded(t)); got != want {
+	if got, err := shared.Get(testkit.Bounded(t)); got != want {
 		t.Errorf("counter = %d, %v, want %d", got, err, want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // These are the deletions that a server makes by itself, which the random comparison keeps out.
@@ -33,8 +34,8 @@ func TestExpiryAndSweepsDeleteWhatZooKeeperDeletes(t *testing.T) {
 			// The owner moves to the shortest timeout, and falls silent.
 			session := owner.Session
 			session.Timeout = time.Millisecond
-			silent, err := raw.Dial(bounded(t), addr, session)
-			must(t, err)
+			silent, err := raw.Dial(testkit.Bounded(t), addr, session)
+			testkit.Must(t, err)
 			defer silent.Close()
 
 			for _, path := range []string{"/brief/box/me", "/brief/box", "/brief"} {
@@ -46,7 +47,7 @@ func TestExpiryAndSweepsDeleteWhatZooKeeperDeletes(t *testing.T) {
 			if want := []string{"lasting", "unused", "zookeeper"}; !slices.Equal(left, want) {
 				t.Errorf("nodes = %v, want %v", left, want)
 			}
-			if _, err := raw.Dial(bounded(t), addr, session); !errors.Is(err, wire.ErrSessionExpired) {
+			if _, err := raw.Dial(testkit.Bounded(t), addr, session); !errors.Is(err, wire.ErrSessionExpired) {
 				t.Errorf("resuming = %v, want SessionExpired", err)
 			}
 		})

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire/wiretest"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // A plant takes each frame that a server sends on one connection, and returns
@@ -85,7 +86,7 @@ func TestComparisonFindsPlantedReplies(t *testing.T) {
 			addrs := []string{proxy(t, got.Members[0].Addr, tt.newPlant)}
 			err := compare(t.Context(), addrs, want.Addrs(), fmt.Sprint("/p", i), 1, stepsPerSeed, map[string]int{})
 			if tt.complaint == "" {
-				must(t, err)
+				testkit.Must(t, err)
 			} else if err == nil || !strings.Contains(err.Error(), tt.complaint) {
 				t.Errorf("comparison = %v, want an error with %q", err, tt.complaint)
 			}
@@ -96,7 +97,7 @@ func TestComparisonFindsPlantedReplies(t *testing.T) {
 // proxy returns an address that relays to server, through a new plant for each connection.
 func proxy(t *testing.T, server string, newPlant func() plant) string {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testkit.Must(t, err)
 	var wg sync.WaitGroup
 	t.Cleanup(func() { l.Close(); wg.Wait() })
 	wg.Go(func() {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/test/internal/cluster"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // A program is a running client that a test talks to through its standard streams.
@@ -38,11 +39,11 @@ func need(t *testing.T, file, debianPackage string) string {
 func launch(t *testing.T, cmd *exec.Cmd) *program {
 	t.Helper()
 	stdin, err := cmd.StdinPipe()
-	must(t, err)
+	testkit.Must(t, err)
 	p := &program{t: t, stdin: stdin, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = p, p
 	process, err := cluster.Spawn(cmd)
-	must(t, err)
+	testkit.Must(t, err)
 	go func() {
 		_ = process.Wait(t.Context()) // a program reports through its output
 		close(p.exited)
@@ -95,7 +96,7 @@ func (p *program) expect(pattern string) (group string) {
 func (p *program) say(line string) {
 	p.t.Helper()
 	_, err := io.WriteString(p.stdin, line+"\n")
-	must(p.t, err)
+	testkit.Must(p.t, err)
 }
 
 // ask is say and then expect.
@@ -109,7 +110,7 @@ func (p *program) ask(line, pattern string) string {
 func paddock(t *testing.T, args ...string) *program {
 	t.Helper()
 	bin, err := cluster.Binary()
-	must(t, err)
+	testkit.Must(t, err)
 	return launch(t, exec.Command(bin, args...))
 }
 

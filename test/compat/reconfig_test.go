@@ -9,6 +9,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // listing matches a configuration that has a server.N line, with or without its
@@ -23,8 +24,8 @@ func TestReconfigWithZkCli(t *testing.T) {
 	opts.Observers = 1
 	c := cluster.StartT(t, opts)
 	// The shell's member leads, so that no change below takes the leader away.
-	leader, err := c.Leader(bounded(t))
-	must(t, err)
+	leader, err := c.Leader(testkit.Bounded(t))
+	testkit.Must(t, err)
 	leaver, observer := c.Members[leader.ID%3], c.Members[3]
 	cli := zkCli(t, leader.Addr)
 	remove := fmt.Sprint("reconfig -remove ", leaver.ID)
@@ -52,14 +53,14 @@ func TestReconfigWithZkCli(t *testing.T) {
 	// Two of the first three voters die. Only the new set still has a majority.
 	leaver.Kill()
 	leader.Kill()
-	next, err := c.Leader(bounded(t))
-	must(t, err)
+	next, err := c.Leader(testkit.Bounded(t))
+	testkit.Must(t, err)
 	conn := dial(t, next.Addr)
 	do(t, conn, raw.Create("/after", nil, wire.ModePersistent))
 
 	// A whole list in place of a change.
-	must(t, leader.Start())
-	must(t, leader.Ready(bounded(t)))
+	testkit.Must(t, leader.Start())
+	testkit.Must(t, leader.Ready(testkit.Bounded(t)))
 	var whole []string
 	for line := range strings.FieldsSeq(left) {
 		if strings.HasPrefix(line, fmt.Sprintf("server.%d=", leader.ID)) {

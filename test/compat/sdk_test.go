@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 const sdktest = "github.com/paddock-zk/paddock/internal/sdktest"
@@ -20,7 +21,7 @@ func sdkPackages(t *testing.T, root string) (packages []string) {
 	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}}`, "./...")
 	list.Dir = root
 	out, err := list.Output()
-	must(t, err)
+	testkit.Must(t, err)
 	for line := range strings.Lines(string(out)) {
 		if fields := strings.Fields(line); slices.Contains(fields[1:], sdktest) {
 			packages = append(packages, fields[0])
@@ -34,7 +35,7 @@ func sdkPackages(t *testing.T, root string) (packages []string) {
 
 func TestSDKTestsPassOnZooKeeper(t *testing.T) {
 	root, err := cluster.Root()
-	must(t, err)
+	testkit.Must(t, err)
 	packages := sdkPackages(t, root)
 	// The tests wait for sessions to expire, which happens on a tick.
 	c := start(t, cluster.ZooKeeper, 1, keys{"tickTime": "200"})
@@ -43,12 +44,12 @@ func TestSDKTestsPassOnZooKeeper(t *testing.T) {
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "PADDOCK_TEST_SERVERS="+c.ConnectString())
 	out, err := cmd.CombinedOutput()
 	t.Logf("%s", out)
-	must(t, err)
+	testkit.Must(t, err)
 
 	// Each test on ZooKeeper made a chroot, which the root's sequence counter has counted.
 	next := do(t, dial(t, c.Addrs()[0]), raw.Create("/", nil, wire.ModeSequential)).Path
 	ran, err := strconv.Atoi(next[1:])
-	must(t, err)
+	testkit.Must(t, err)
 	if t.Logf("%d tests ran on ZooKeeper", ran); ran < len(packages) {
 		t.Error("that is fewer than one a package")
 	}

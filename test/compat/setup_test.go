@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"context"
 	"crypto/sha1"
 	"encoding/base64"
 	"flag"
@@ -15,12 +14,10 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 var subjectFlag = flag.String("subject", string(cluster.Paddock), "the server under test: paddock or zookeeper")
-
-// patience bounds every wait for something that must happen.
-const patience = 30 * time.Second
 
 const superCredential = "super:secret"
 
@@ -61,24 +58,10 @@ func auth(credential string) wire.Request {
 
 func multi(ops ...wire.Request) wire.Request { return wire.Request{Op: wire.OpMulti, Ops: ops} }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// bounded returns a context that ends when patience or the test does.
-func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 // eventually polls a condition of another process until it holds.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for ctx := bounded(t); !holds(); {
+	for ctx := testkit.Bounded(t); !holds(); {
 		select {
 		case <-ctx.Done():
 			t.Fatalf("gave up waiting until %s", what)
@@ -90,9 +73,9 @@ func eventually(t *testing.T, what string, holds func() bool) {
 // dial opens a session whose socket is closed when the test ends.
 func dial(t *testing.T, addr string) *raw.Conn {
 	t.Helper()
-	c, err := raw.Dial(bounded(t), addr, raw.Session{Timeout: 10 * time.Minute})
-	must(t, err)
-	c.Patience = patience
+	c, err := raw.Dial(testkit.Bounded(t), addr, raw.Session{Timeout: 10 * time.Minute})
+	testkit.Must(t, err)
+	c.Patience = testkit.Patience
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -113,6 +96,6 @@ func do(t *testing.T, c *raw.Conn, reqs ...wire.Request) (resp wire.Response) {
 func tempFile(t *testing.T, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	testkit.Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/internal/wire/wiretest"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 const clients = 3
@@ -49,7 +50,7 @@ func (s *side) connect(ctx context.Context, client, member int, resume bool) err
 	if !resume {
 		s.sessions = append(s.sessions, c.Session.ID)
 	}
-	c.Patience = patience
+	c.Patience = testkit.Patience
 	s.conns[client] = c
 	return nil
 }

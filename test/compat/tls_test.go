@@ -1,76 +1,42 @@
 package compat
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
-	"net"
-	"os"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/paddock-zk/paddock/client"
+	"github.com/paddock-zk/paddock/internal/testcert"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // An authority signs certificates for loopback.
 type authority struct {
-	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
+	*testcert.Cert
 	file string // its own certificate
 }
 
 func newAuthority(t *testing.T) *authority {
-	a := &authority{cert: &x509.Certificate{
-		Subject: pkix.Name{CommonName: "authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
-	}}
-	a.key = newKey(t)
-	a.file = tempFile(t, "ca.pem", a.sign(t, a.cert, a.key))
-	return a
-}
-
-func newKey(t *testing.T) *ecdsa.PrivateKey {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	return key
-}
-
-func (a *authority) sign(t *testing.T, cert *x509.Certificate, key *ecdsa.PrivateKey) string {
-	cert.NotBefore, cert.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
-	der, err := x509.CreateCertificate(rand.Reader, cert, a.cert, key.Public(), a.key)
-	must(t, err)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	cert := testcert.New("authority")
+	return &authority{cert, tempFile(t, "ca.pem", string(cert.CertPEM))}
 }
 
 // issue returns a key store as ZooKeeper takes it: one PEM file with a key and its certificate.
 func (a *authority) issue(t *testing.T, name string) string {
-	key := newKey(t)
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
-	cert := a.sign(t, &x509.Certificate{
-		Subject:     pkix.Name{CommonName: name, Organization: []string{"Stables, Inc."}, Country: []string{"IE"}},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-	}, key)
-	return tempFile(t, name+".pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))+cert)
+	cert := a.Issue(pkix.Name{CommonName: name, Organization: []string{"Stables, Inc."}, Country: []string{"IE"}})
+	return tempFile(t, name+".pem", string(cert.PEM()))
 }
 
 // config returns the settings of a client that trusts a and has the given key store.
 func (a *authority) config(t *testing.T, keyStore string) *tls.Config {
 	pair, err := tls.LoadX509KeyPair(keyStore, keyStore)
-	must(t, err)
-	trusted, err := os.ReadFile(a.file)
-	must(t, err)
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(trusted)
-	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}
+	testkit.Must(t, err)
+	return &tls.Config{RootCAs: a.Pool(), Certificates: []tls.Certificate{pair}}
 }
 
 func TestTLSAndX509(t *testing.T) {
@@ -100,20 +66,20 @@ func TestTLSAndX509(t *testing.T) {
 
 	for keyStore, want := range map[string]error{ann: nil, bob: client.ErrNoAuth} {
 		c := connect(t, m.SecureAddr, client.WithTLS(ca.config(t, keyStore)))
-		if _, _, err := c.Get(bounded(t), "/private"); !errors.Is(err, want) {
+		if _, _, err := c.Get(testkit.Bounded(t), "/private"); !errors.Is(err, want) {
 			t.Errorf("the SDK's read with %s = %v, want %v", keyStore, err, want)
 		}
 	}
 
 	for keyStore, want := range map[string]string{ann: "^s$", bob: "permission denied"} {
-		paddock(t, "get", "/private", "--servers", m.SecureAddr, "--timeout", patience.String(), "--tls-ca", ca.file, "--tls-cert", keyStore).expect(want)
+		paddock(t, "get", "/private", "--servers", m.SecureAddr, "--timeout", testkit.Patience.String(), "--tls-ca", ca.file, "--tls-cert", keyStore).expect(want)
 	}
 
 	// The impostor's authority has the same name as the real one, so Go does offer the certificate.
 	impostor := tls.Dialer{Config: ca.config(t, newAuthority(t).issue(t, "ann"))}
-	conn, err := impostor.DialContext(bounded(t), "tcp", m.SecureAddr)
+	conn, err := impostor.DialContext(testkit.Bounded(t), "tcp", m.SecureAddr)
 	if err == nil { // in TLS 1.3 the refusal comes after the client's side of the handshake
-		_, err = raw.Handshake(bounded(t), conn, raw.Session{})
+		_, err = raw.Handshake(testkit.Bounded(t), conn, raw.Session{})
 	}
 	if err == nil {
 		t.Error("a certificate from another authority got a session")

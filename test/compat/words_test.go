@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // Each pattern must fit ZooKeeper's answer too, which keeps the patterns honest.
@@ -48,7 +49,7 @@ func TestFourLetterWordsHaveZooKeepersShapes(t *testing.T) {
 		fill := strings.NewReplacer("SESSION", fmt.Sprintf("%#x", conn.Session.ID), "PORT", port)
 		check := func(word string, patterns ...string) {
 			answer, err := m.Word(t.Context(), word)
-			must(t, err)
+			testkit.Must(t, err)
 			for _, pattern := range patterns {
 				if !regexp.MustCompile("(?m)" + fill.Replace(pattern)).MatchString(answer) {
 					t.Errorf("%s: %s does not match %s:\n%.2000s", kind, word, pattern, answer)

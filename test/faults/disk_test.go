@@ -8,6 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // The kernel refuses the write that passes RLIMIT_FSIZE part of the way through,
@@ -40,7 +41,7 @@ func TestAProcessOutOfDiskStopsAndLosesNothing(t *testing.T) {
 	}
 
 	cramped = false
-	must(t, c.Start(bounded(t)))
+	testkit.Must(t, c.Start(testkit.Bounded(t)))
 	conn := dial(t, m)
 	for i := range stored {
 		if got := do(t, conn, raw.Get(fmt.Sprint("/n", i))); string(got.Data) != data {

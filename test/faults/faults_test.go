@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/trial"
 	"github.com/paddock-zk/paddock/lock"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 var storms = flag.Int("storms", 1, "how many times to go through the faults")
@@ -57,7 +58,7 @@ func weather(t *testing.T, opts cluster.Options, workloads []trial.Workload) *cl
 			t.Log(s.record.History())
 		}
 	})
-	must(t, s.record.Start(t.Context(), trial.Config{Clients: clients, Root: "/trial", Pace: 50 * time.Millisecond, Workloads: workloads}))
+	testkit.Must(t, s.record.Start(t.Context(), trial.Config{Clients: clients, Root: "/trial", Pace: 50 * time.Millisecond, Workloads: workloads}))
 	for range *storms {
 		s.kill(s.follower())
 		s.kill(s.leader())
@@ -66,8 +67,8 @@ func weather(t *testing.T, opts cluster.Options, workloads []trial.Workload) *cl
 		s.outlast("isolate a follower", s.follower(), s.isolate)
 		s.kill(s.Members...)
 	}
-	s.record.Finish(bounded(t))
-	must(t, s.record.Check())
+	s.record.Finish(testkit.Bounded(t))
+	testkit.Must(t, s.record.Check())
 	t.Logf("rounds: %v", s.record.Rounds())
 	return s.Cluster
 }
@@ -78,8 +79,8 @@ func (s *storm) note(format string, args ...any) {
 }
 
 func (s *storm) leader() *cluster.Member {
-	m, err := s.Leader(bounded(s.t))
-	must(s.t, err)
+	m, err := s.Leader(testkit.Bounded(s.t))
+	testkit.Must(s.t, err)
 	return m
 }
 
@@ -102,13 +103,13 @@ func (s *storm) kill(members ...*cluster.Member) {
 	for _, m := range members {
 		m.Kill()
 	}
-	must(s.t, s.Start(bounded(s.t)))
+	testkit.Must(s.t, s.Start(testkit.Bounded(s.t)))
 	s.note("HEALED")
 }
 
 func (s *storm) pause(m *cluster.Member) (heal func()) {
-	must(s.t, m.Pause())
-	return func() { must(s.t, m.Resume()) }
+	testkit.Must(s.t, m.Pause())
+	return func() { testkit.Must(s.t, m.Resume()) }
 }
 
 func (s *storm) isolate(m *cluster.Member) (heal func()) { return s.network.isolate(m.ID) }
@@ -117,7 +118,7 @@ func (s *storm) isolate(m *cluster.Member) (heal func()) { return s.network.isol
 // to a client of the other members. By then the first hold must have ended.
 func (s *storm) outlast(name string, m *cluster.Member, fault func(*cluster.Member) (heal func())) {
 	s.awaitWork()
-	t, ctx := s.t, bounded(s.t)
+	t, ctx := s.t, testkit.Bounded(s.t)
 	victim := connect(t, m.Addr, client.WithSessionTimeout(sessionTimeout))
 	defer victim.Close()
 	others := slices.DeleteFunc(s.Addrs(), func(addr string) bool { return addr == m.Addr })
@@ -132,14 +133,14 @@ func (s *storm) outlast(name string, m *cluster.Member, fault func(*cluster.Memb
 		s.record.Violate("%s: token %d holds, and the hold of token %d has the cause %v", name, second.Token(), first.Token(), context.Cause(first.Context()))
 	}
 	heal()
-	must(t, s.Start(ctx))
+	testkit.Must(t, s.Start(ctx))
 	s.note("HEALED")
 }
 
 // acquire takes a lock, through any outage.
 func acquire(t *testing.T, c *client.Client, path string) (hold *lock.Hold) {
 	t.Helper()
-	ctx := bounded(t)
+	ctx := testkit.Bounded(t)
 	eventually(t, func() (err error) {
 		hold, err = lock.New(c, path).Lock(ctx)
 		return err

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 var control = flag.Bool("control", false, "give the bystander a server of its own, to show what sharing the machine costs it")
@@ -41,11 +42,11 @@ func startCapped(t *testing.T, size, limit int, extra keys) *cluster.Cluster {
 func peakMemory(t *testing.T, m *cluster.Member) float64 {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", m.Pid()))
-	must(t, err)
+	testkit.Must(t, err)
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var peak float64
 	_, err = fmt.Sscan(rest, &peak)
-	must(t, err)
+	testkit.Must(t, err)
 	return peak / kib
 }
 
@@ -82,7 +83,7 @@ func strain(t *testing.T, limit int, extra keys, abuse func(m *cluster.Member)) 
 	})
 	abuse(m)
 	stop()
-	must(t, writer.Wait())
+	testkit.Must(t, writer.Wait())
 	slices.Sort(waits)
 	t.Logf("peak %.0f MiB; the bystander's %d writes: median %v, p99 %v, worst %v",
 		peakMemory(t, m), len(waits), waits[len(waits)/2], waits[len(waits)*99/100], slices.Max(waits))
@@ -92,7 +93,7 @@ func strain(t *testing.T, limit int, extra keys, abuse func(m *cluster.Member)) 
 func socket(t *testing.T, m *cluster.Member) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", m.Addr)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -101,15 +102,15 @@ func socket(t *testing.T, m *cluster.Member) net.Conn {
 func startFrame(t *testing.T, m *cluster.Member, size int32, sent int) net.Conn {
 	t.Helper()
 	conn := socket(t, m)
-	_, err := raw.Handshake(bounded(t), conn, raw.Session{Timeout: time.Hour})
-	must(t, err)
+	_, err := raw.Handshake(testkit.Bounded(t), conn, raw.Session{Timeout: time.Hour})
+	testkit.Must(t, err)
 	_, _ = conn.Write(append(wire.AppendInt32(nil, size), make([]byte, sent)...)) // the server may hang up
 	return conn
 }
 
 func awaitHangUp(t *testing.T, conn net.Conn) {
 	t.Helper()
-	must(t, conn.SetReadDeadline(time.Now().Add(patience)))
+	testkit.Must(t, conn.SetReadDeadline(time.Now().Add(testkit.Patience)))
 	if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatal("the server keeps the connection open")
 	}
@@ -140,7 +141,7 @@ func TestLimitOnPathDepth(t *testing.T) {
 	strain(t, 256*mib, nil, func(m *cluster.Member) {
 		conn := dial(t, m)
 		create := func(i int) wire.Request { return raw.Create(strings.Repeat("/a", i+1), nil, wire.ModePersistent) }
-		must(t, pipeline(conn, 4096, create))
+		testkit.Must(t, pipeline(conn, 4096, create))
 		wantCode(t, conn, create(4096), wire.ErrBadArguments)
 		if _, err := conn.Do(create(500_000)); !errors.Is(err, wire.ErrBadArguments) && !errors.Is(err, wire.ErrNoNode) {
 			t.Fatalf("a path as long as a frame: %v", err)
@@ -171,7 +172,7 @@ func TestLimitOnRequestsInFlight(t *testing.T) {
 						t.Errorf("%v requests are in flight", n)
 					}
 				}
-				must(t, <-done)
+				testkit.Must(t, <-done)
 			})
 		})
 	}
@@ -184,11 +185,11 @@ func TestLimitOnUnsentRepliesPausesTheClient(t *testing.T) {
 		do(t, conn, raw.Create("/large", make([]byte, 512*kib), wire.ModePersistent))
 		for range 40 { // 10 GiB of replies in all
 			conn = dial(t, m)
-			must(t, send(conn, reads, func(int) wire.Request { return raw.Get("/large") }))
+			testkit.Must(t, send(conn, reads, func(int) wire.Request { return raw.Get("/large") }))
 		}
 		for i := range reads {
 			var resp wire.Response
-			if must(t, conn.Recv(&resp)); len(resp.Data) != 512*kib {
+			if testkit.Must(t, conn.Recv(&resp)); len(resp.Data) != 512*kib {
 				t.Fatalf("after the pause, reply %d has %d bytes", i, len(resp.Data))
 			}
 		}
@@ -200,11 +201,11 @@ func TestLimitOnUnsentEventsDropsTheClient(t *testing.T) {
 		writer, deaf, path := dial(t, m), dial(t, m), "/"+strings.Repeat("x", 64*kib)
 		do(t, writer, raw.Create(path, nil, wire.ModePersistent))
 		do(t, deaf, wire.Request{Op: wire.OpAddWatch, Path: path})
-		must(t, pipeline(writer, 2000, func(int) wire.Request { return raw.Set(path, nil) }))
+		testkit.Must(t, pipeline(writer, 2000, func(int) wire.Request { return raw.Set(path, nil) }))
 		awaitMetric(t, m, "paddock_connections_dropped_total", 1)
-		resumed, err := raw.Dial(bounded(t), m.Addr, deaf.Session)
-		must(t, err)
-		must(t, resumed.End())
+		resumed, err := raw.Dial(testkit.Bounded(t), m.Addr, deaf.Session)
+		testkit.Must(t, err)
+		testkit.Must(t, resumed.End())
 	})
 }
 
@@ -213,10 +214,10 @@ func TestLimitOnWatches(t *testing.T) {
 		// Each of these counts as 256 watches.
 		conn, long := dial(t, m), strings.Repeat("x", 255*256)
 		watch := func(i int) wire.Request { return wire.Request{Op: wire.OpAddWatch, Path: fmt.Sprint("/", i, long)} }
-		must(t, pipeline(conn, 4096, watch))
+		testkit.Must(t, pipeline(conn, 4096, watch))
 		wantCode(t, conn, wire.Request{Op: wire.OpAddWatch, Path: "/"}, wire.ErrQuotaExceeded)
 		do(t, dial(t, m), watch(0))
-		must(t, conn.End())
+		testkit.Must(t, conn.End())
 		awaitMetric(t, m, "paddock_watches", 1+1) // the bystander watches its own node
 	})
 }
@@ -258,8 +259,8 @@ func TestLimitsOnTotals(t *testing.T) {
 			most := make([]byte, maxFrame-1)
 			for range 3000 {
 				conn := startFrame(t, m, maxFrame, 0)
-				must(t, conn.(*net.TCPConn).SetWriteBuffer(32*kib)) // or the kernel would hold what the server does not take
-				go func() { _, _ = conn.Write(most) }()            // until either end hangs up
+				testkit.Must(t, conn.(*net.TCPConn).SetWriteBuffer(32*kib)) // or the kernel would hold what the server does not take
+				go func() { _, _ = conn.Write(most) }()                     // until either end hangs up
 			}
 			wantDrops(t, m)
 			do(t, dial(t, m), raw.Create("/large", make([]byte, 1000*kib), wire.ModePersistent))
@@ -273,7 +274,7 @@ func TestLimitsOnTotals(t *testing.T) {
 				for range 200 {
 					do(t, dial(t, m), wire.Request{Op: wire.OpAddWatch, Path: path})
 				}
-				must(t, pipeline(writer, writes, func(int) wire.Request { return raw.Set(path, nil) }))
+				testkit.Must(t, pipeline(writer, writes, func(int) wire.Request { return raw.Set(path, nil) }))
 				wantDrops(t, m)
 			})
 		})
@@ -282,7 +283,7 @@ func TestLimitsOnTotals(t *testing.T) {
 		strain(t, 512*mib, nil, func(m *cluster.Member) {
 			do(t, dial(t, m), raw.Create("/large", make([]byte, 1000*kib), wire.ModePersistent))
 			for range 1500 {
-				must(t, send(dial(t, m), 20, func(int) wire.Request { return raw.Get("/large") }))
+				testkit.Must(t, send(dial(t, m), 20, func(int) wire.Request { return raw.Get("/large") }))
 			}
 			wantDrops(t, m)
 			do(t, dial(t, m), raw.Get("/large"))
@@ -307,7 +308,7 @@ func TestLimitsSpareWatchersThatRead(t *testing.T) {
 				return nil
 			})
 		}
-		must(t, pipeline(writer, writes, func(int) wire.Request { return raw.Set(path, nil) }))
-		must(t, watchers.Wait())
+		testkit.Must(t, pipeline(writer, writes, func(int) wire.Request { return raw.Set(path, nil) }))
+		testkit.Must(t, watchers.Wait())
 	})
 }

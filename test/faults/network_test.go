@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/test/internal/cluster"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 // A network is a proxy on each path from one member to another. A partition is
@@ -39,7 +40,7 @@ func startBehindProxies(t *testing.T, opts cluster.Options) (*cluster.Cluster, *
 			n.voting.Store(m.ElectionPort, true)
 		}
 	}
-	must(t, c.Start(bounded(t)))
+	testkit.Must(t, c.Start(testkit.Bounded(t)))
 	return c, n
 }
 
@@ -51,17 +52,17 @@ func foundElsewhere(t *testing.T, c *cluster.Cluster) {
 	configs := map[*cluster.Member][]byte{}
 	for _, m := range c.Members {
 		config, err := os.ReadFile(m.Config)
-		must(t, err)
+		testkit.Must(t, err)
 		configs[m], config = config, regexp.MustCompile(`(?m)^server\..*$`).ReplaceAll(config, nil)
 		for _, p := range c.Members {
 			config = fmt.Appendf(config, "server.%d=127.0.0.1:%d:%d;%s\n", p.ID, p.ElectionPort, p.PeerPort, p.Addr)
 		}
-		must(t, os.WriteFile(m.Config, config, 0o600))
+		testkit.Must(t, os.WriteFile(m.Config, config, 0o600))
 	}
-	must(t, c.Start(bounded(t)))
+	testkit.Must(t, c.Start(testkit.Bounded(t)))
 	for m, config := range configs {
 		m.Kill()
-		must(t, os.WriteFile(m.Config, config, 0o600))
+		testkit.Must(t, os.WriteFile(m.Config, config, 0o600))
 	}
 }
 
@@ -93,7 +94,7 @@ func (n *network) passable(from, to int) bool {
 
 func (n *network) route(from, to, port int) int {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(n.t, err)
+	testkit.Must(n.t, err)
 	context.AfterFunc(n.t.Context(), func() { l.Close() })
 	n.relays.Go(func() {
 		for near, err := l.Accept(); err == nil; near, err = l.Accept() {

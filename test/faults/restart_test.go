@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 var busy = flag.Duration("busy", 0, "run TestFullCPULoadCausesNoElection for this long")
@@ -82,7 +83,7 @@ func (l *load) finish() (total int64) {
 	l.t.Helper()
 	l.advance()
 	l.stopped.Store(true)
-	must(l.t, l.writers.Wait())
+	testkit.Must(l.t, l.writers.Wait())
 	for _, rounds := range l.rounds {
 		total += rounds.Load()
 	}
@@ -97,17 +98,17 @@ func TestRollingRestartOfProcessesUnderLoad(t *testing.T) {
 	for i, m := range c.Members {
 		l := startLoad(t, c.Members[(i+1)%3], c.Members[(i+2)%3])
 		l.advance()
-		must(t, m.Stop(bounded(t)))
+		testkit.Must(t, m.Stop(testkit.Bounded(t)))
 		l.advance()
-		must(t, c.Start(bounded(t)))
+		testkit.Must(t, c.Start(testkit.Bounded(t)))
 		l.finish()
 	}
 	if after := metrics(t, c.Members[0])["paddock_term"]; after == before {
 		t.Errorf("the term is still %v, so the leader was never restarted", after)
 	}
-	must(t, context.Cause(hold.Context()))
-	_, err := connect(t, c.ConnectString()).Txn(bounded(t), hold.Guard())
-	must(t, err)
+	testkit.Must(t, context.Cause(hold.Context()))
+	_, err := connect(t, c.ConnectString()).Txn(testkit.Bounded(t), hold.Guard())
+	testkit.Must(t, err)
 	awaitAgreement(t, c)
 }
 
@@ -141,7 +142,7 @@ func TestFullCPULoadCausesNoElection(t *testing.T) {
 			return nil
 		})
 	}
-	must(t, floods.Wait())
+	testkit.Must(t, floods.Wait())
 	for _, m := range c.Members {
 		now := metrics(t, m)
 		t.Logf("%v: %.0f log entries, %.1f s of CPU", m, now["paddock_applied_index"], now[cpuSeconds])

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/lock"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 var full = flag.Bool("full", false, "run the tests of scale at full size, and those of the limits on totals")
@@ -89,7 +90,7 @@ func idle(t *testing.T, c *cluster.Cluster, conns []*raw.Conn) float64 {
 			return err
 		})
 	}
-	must(t, g.Wait())
+	testkit.Must(t, g.Wait())
 	took := spent(t, c).cpuSeconds - before.cpuSeconds
 	t.Logf("the probes of %v: %.2f s of CPU, %.0f log entries", time.Duration(probes)*interval, took, metrics(t, c.Members[0])["paddock_applied_index"]-entries)
 	return took
@@ -98,8 +99,8 @@ func idle(t *testing.T, c *cluster.Cluster, conns []*raw.Conn) float64 {
 // Each session makes a node, idles, and is closed.
 func TestScaleOfSessions(t *testing.T) {
 	scale(t, 3, 1024*mib, 10_000, func(t *testing.T, c *cluster.Cluster, n int) cost {
-		conns, ctx := make([]*raw.Conn, n), bounded(t)
-		must(t, each(n, func(i int) (err error) {
+		conns, ctx := make([]*raw.Conn, n), testkit.Bounded(t)
+		testkit.Must(t, each(n, func(i int) (err error) {
 			if conns[i], err = raw.Dial(ctx, c.Members[i%3].Addr, raw.Session{Timeout: time.Hour}); err == nil {
 				_, err = conns[i].Do(raw.Create(fmt.Sprint("/session-", i), nil, wire.ModeEphemeral))
 			}
@@ -107,7 +108,7 @@ func TestScaleOfSessions(t *testing.T) {
 		}))
 		awaitMetric(t, c.Members[0], "paddock_ephemeral_nodes", n)
 		idling := idle(t, c, conns)
-		must(t, each(n, func(i int) error { return conns[i].End() }))
+		testkit.Must(t, each(n, func(i int) error { return conns[i].End() }))
 		awaitMetric(t, c.Members[0], "paddock_sessions", 0)
 		took := spent(t, c)
 		took.cpuSeconds -= idling
@@ -120,11 +121,11 @@ func TestScaleOfWatches(t *testing.T) {
 	scale(t, 1, 1024*mib, 1_000_000, func(t *testing.T, c *cluster.Cluster, n int) cost {
 		m, nodes := c.Members[0], n/10
 		writer, path := dial(t, m), func(i int) string { return fmt.Sprint("/watched-", i) }
-		must(t, pipeline(writer, nodes, func(i int) wire.Request { return raw.Create(path(i), nil, wire.ModePersistent) }))
+		testkit.Must(t, pipeline(writer, nodes, func(i int) wire.Request { return raw.Create(path(i), nil, wire.ModePersistent) }))
 		var watchers errgroup.Group
 		for range 10 {
 			conn := dial(t, m)
-			must(t, pipeline(conn, nodes, func(i int) wire.Request { return wire.Request{Op: wire.OpGetData, Path: path(i), Watch: true} }))
+			testkit.Must(t, pipeline(conn, nodes, func(i int) wire.Request { return wire.Request{Op: wire.OpGetData, Path: path(i), Watch: true} }))
 			watchers.Go(func() error {
 				for i := range nodes {
 					if event, err := conn.NextEvent(); err != nil || event.Path != path(i) {
@@ -135,8 +136,8 @@ func TestScaleOfWatches(t *testing.T) {
 			})
 		}
 		awaitMetric(t, m, "paddock_watches", n)
-		must(t, pipeline(writer, nodes, func(i int) wire.Request { return raw.Set(path(i), nil) }))
-		must(t, watchers.Wait())
+		testkit.Must(t, pipeline(writer, nodes, func(i int) wire.Request { return raw.Set(path(i), nil) }))
+		testkit.Must(t, watchers.Wait())
 		awaitMetric(t, m, "paddock_watches", 0)
 		return spent(t, c)
 	})
@@ -148,10 +149,10 @@ func TestScaleOfNodes(t *testing.T) {
 		m, data := c.Members[0], make([]byte, 100)
 		conn := dial(t, m)
 		do(t, conn, raw.Create("/parent", nil, wire.ModePersistent))
-		must(t, pipeline(conn, n, func(int) wire.Request { return raw.Create("/parent/n-", data, wire.ModeSequential) }))
+		testkit.Must(t, pipeline(conn, n, func(int) wire.Request { return raw.Create("/parent/n-", data, wire.ModeSequential) }))
 		took := spent(t, c)
 		m.Kill()
-		must(t, c.Start(bounded(t)))
+		testkit.Must(t, c.Start(testkit.Bounded(t)))
 		t.Logf("the restart: %+v", spent(t, c))
 		if got := do(t, dial(t, m), raw.Get("/parent")).Stat.NumChildren; int(got) != n {
 			t.Errorf("%d of %d nodes are left", got, n)
@@ -164,7 +165,7 @@ func TestScaleOfNodes(t *testing.T) {
 func TestScaleOfWaiters(t *testing.T) {
 	scale(t, 3, 512*mib, 1000, func(t *testing.T, c *cluster.Cluster, n int) cost {
 		// Probes are rare, so that the cost does not depend on how long the job takes.
-		patient, ctx := client.WithSessionTimeout(time.Hour), bounded(t)
+		patient, ctx := client.WithSessionTimeout(time.Hour), testkit.Bounded(t)
 		hold := acquire(t, connect(t, c.ConnectString(), patient), "/line")
 		var waiters errgroup.Group
 		var holder atomic.Pointer[lock.Hold]
@@ -187,8 +188,8 @@ func TestScaleOfWaiters(t *testing.T) {
 			})
 		}
 		awaitMetric(t, c.Members[0], "paddock_ephemeral_nodes", n+1)
-		must(t, hold.Unlock(ctx))
-		must(t, waiters.Wait())
+		testkit.Must(t, hold.Unlock(ctx))
+		testkit.Must(t, waiters.Wait())
 		var events float64
 		for _, m := range c.Members {
 			events += metrics(t, m)["paddock_watch_events_total"]

@@ -20,10 +20,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
-
-// patience bounds every wait for something that must happen.
-const patience = 2 * time.Minute
 
 const (
 	kib = 1 << 10
@@ -31,20 +29,6 @@ const (
 )
 
 type keys = map[string]string
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// bounded returns a context that ends when patience or the test does.
-func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
 
 // sleep waits for d, and reports whether ctx still lasts.
 func sleep(ctx context.Context, d time.Duration) bool {
@@ -58,7 +42,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 // eventually polls other processes until check passes.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	ctx := bounded(t)
+	ctx := testkit.Bounded(t)
 	for err := check(); err != nil; err = check() {
 		if !sleep(ctx, 20*time.Millisecond) {
 			t.Fatalf("gave up waiting: %v", err)
@@ -69,8 +53,8 @@ func eventually(t *testing.T, check func() error) {
 // connect returns an SDK client that is closed when the test ends.
 func connect(t *testing.T, servers string, opts ...client.Option) *client.Client {
 	t.Helper()
-	c, err := client.Connect(bounded(t), servers, opts...)
-	must(t, err)
+	c, err := client.Connect(testkit.Bounded(t), servers, opts...)
+	testkit.Must(t, err)
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -78,9 +62,9 @@ func connect(t *testing.T, servers string, opts ...client.Option) *client.Client
 // dial opens a session whose socket is closed when the test ends.
 func dial(t *testing.T, m *cluster.Member) *raw.Conn {
 	t.Helper()
-	c, err := raw.Dial(bounded(t), m.Addr, raw.Session{Timeout: time.Hour})
-	must(t, err)
-	c.Patience = patience
+	c, err := raw.Dial(testkit.Bounded(t), m.Addr, raw.Session{Timeout: time.Hour})
+	testkit.Must(t, err)
+	c.Patience = testkit.Patience
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -108,18 +92,18 @@ const (
 // metrics returns a member's series by name.
 func metrics(t *testing.T, m *cluster.Member) map[string]float64 {
 	t.Helper()
-	req, err := http.NewRequestWithContext(bounded(t), http.MethodGet, "http://"+m.HTTPAddr+"/metrics", nil)
-	must(t, err)
+	req, err := http.NewRequestWithContext(testkit.Bounded(t), http.MethodGet, "http://"+m.HTTPAddr+"/metrics", nil)
+	testkit.Must(t, err)
 	resp, err := http.DefaultClient.Do(req)
-	must(t, err)
+	testkit.Must(t, err)
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
-	must(t, err)
+	testkit.Must(t, err)
 	series := map[string]float64{}
 	for line := range strings.Lines(string(text)) {
 		if fields := strings.Fields(line); len(fields) == 2 {
 			series[fields[0]], err = strconv.ParseFloat(fields[1], 64)
-			must(t, err)
+			testkit.Must(t, err)
 		}
 	}
 	return series
@@ -139,7 +123,7 @@ func awaitMetric(t *testing.T, m *cluster.Member, name string, want int) {
 // diskUse returns the size of a member's files.
 func diskUse(t *testing.T, m *cluster.Member) (bytes int64) {
 	t.Helper()
-	must(t, filepath.WalkDir(m.DataDir, func(_ string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, filepath.WalkDir(m.DataDir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -157,7 +141,7 @@ func diskUse(t *testing.T, m *cluster.Member) (bytes int64) {
 // awaitAgreement waits until all members have one digest at one zxid.
 func awaitAgreement(t *testing.T, c *cluster.Cluster) {
 	t.Helper()
-	ctx := bounded(t)
+	ctx := testkit.Bounded(t)
 	eventually(t, func() error {
 		status, err := admin.Client{Addr: c.Members[0].HTTPAddr}.Status(ctx)
 		if err != nil {

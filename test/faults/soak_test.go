@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/test/internal/cluster"
 	"github.com/paddock-zk/paddock/test/internal/raw"
+	"github.com/paddock-zk/paddock/test/internal/testkit"
 )
 
 var soak = flag.Duration("soak", 0, "run TestSoak for this long, at least 10m")
@@ -32,7 +33,7 @@ func TestSoak(t *testing.T) {
 	for _, m := range c.Members {
 		clients = append(clients, connect(t, m.Addr))
 	}
-	must(t, record.Start(t.Context(), trial.Config{Clients: clients, Root: "/trial", Pace: 200 * time.Millisecond}))
+	testkit.Must(t, record.Start(t.Context(), trial.Config{Clients: clients, Root: "/trial", Pace: 200 * time.Millisecond}))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var visitors errgroup.Group
@@ -60,9 +61,9 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	stop()
-	must(t, visitors.Wait())
-	record.Finish(bounded(t))
-	must(t, record.Check())
+	testkit.Must(t, visitors.Wait())
+	record.Finish(testkit.Bounded(t))
+	testkit.Must(t, record.Check())
 	awaitAgreement(t, c)
 
 	last := metrics(t, c.Members[0])

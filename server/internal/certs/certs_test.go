@@ -1,12 +1,7 @@
 package certs
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/testcert"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -25,13 +22,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// issue returns a certificate and its key, as one PEM text.
-func issue(name string) []byte {
-	public, key, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}}
-	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, key))})
-	return append(cert, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})...)
-}
+func issue(name string) []byte { return testcert.New(name).PEM() }
 
 func TestRenewalNeedsNoRestartAndABadFileChangesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

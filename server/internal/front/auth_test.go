@@ -1,11 +1,8 @@
 package front
 
 import (
-	"crypto/ed25519"
 	"crypto/md5"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
 	"os"
@@ -13,8 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/testcert"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/secret"
 )
@@ -102,11 +99,8 @@ func TestRequiredSASL(t *testing.T) {
 
 func TestOnlyAVerifiedCertificateIsAnIdentity(t *testing.T) {
 	lone(t, Config{X509: true, SuperX509: "CN=ops,O=Example"}, func(t *testing.T, n *node) {
-		public, key, _ := ed25519.GenerateKey(nil)
-		template := &x509.Certificate{Subject: pkix.Name{CommonName: "ops", Organization: []string{"Example"}}, DNSNames: []string{"m1"}, NotAfter: time.Now().Add(time.Hour)}
-		der := must(x509.CreateCertificate(rand.Reader, template, template, public, key))
-		certs, pool := []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, x509.NewCertPool()
-		pool.AddCert(must(x509.ParseCertificate(der)))
+		ca := testcert.New("authority")
+		certs, pool := ca.Issue(pkix.Name{CommonName: "ops", Organization: []string{"Example"}}).Chain(), ca.Pool()
 		for auth, want := range map[tls.ClientAuthType]string{
 			tls.RequireAndVerifyClientCert: "[{ip 10.1.0.1} {x509 CN=ops,O=Example} {super }]",
 			tls.RequireAnyClientCert:       "[{ip 10.1.0.1}]",
@@ -114,7 +108,7 @@ func TestOnlyAVerifiedCertificateIsAnIdentity(t *testing.T) {
 			l := must(n.net.Host(n.name).Listen(":0"))
 			go n.Serve(tls.NewListener(l, &tls.Config{Certificates: certs, ClientCAs: pool, ClientAuth: auth}))
 			nc := must(n.net.Host("10.1.0.1").Dial(t.Context(), l.Addr().String()))
-			c := newClient(t, tls.Client(nc, &tls.Config{Certificates: certs, RootCAs: pool, ServerName: "m1"})).open()
+			c := newClient(t, tls.Client(nc, &tls.Config{Certificates: certs, RootCAs: pool, ServerName: "ops"})).open()
 			equal(t, "identities", fmt.Sprint(c.identities()), want)
 			c.do(wire.Request{Op: wire.OpCloseSession})
 			c.expectClose()
