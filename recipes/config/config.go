@@ -243,8 +243,8 @@ const watchPatience = 50 * time.Millisecond
 func (v *Value[T]) catchUp(ctx context.Context, zxid int64) {
 	brief, cancel := context.WithTimeout(ctx, watchPatience)
 	defer cancel()
-	for r := range v.current.All(brief) {
-		if r.zxid >= zxid {
+	for r, err := range v.current.All(brief) {
+		if err == nil && r.zxid >= zxid {
 			return
 		}
 	}
