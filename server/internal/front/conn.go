@@ -121,6 +121,7 @@ func (c *conn) dropLocked(cause error) {
 		c.pop()
 	}
 	c.countInFlight(-len(c.queue), -c.queueBytes)
+	c.countProposals(-c.proposals)
 	c.queue = nil
 	c.charge()
 	c.changed.Broadcast()
@@ -171,6 +172,8 @@ func (c *conn) hasRoom(op wire.Op) bool {
 		return true
 	case c.busy || len(c.queue) == 0:
 		return !c.busy
+	case c.proposals >= fairWrites && f.proposals.Load() >= maxRequests:
+		return false
 	default:
 		return op != wire.OpReconfig && len(c.queue) < maxRequests && c.queueBytes < maxRequestBytes &&
 			f.requests.Load() < maxTotalRequests && f.requestBytes.Load() < maxTotalRequestBytes
@@ -228,7 +231,7 @@ func (c *conn) take(t *tree.Tree, frame []byte, malformed error, p pending) {
 
 func (c *conn) propose(cmd []byte, p pending) {
 	p.proposed = true
-	c.proposals++
+	c.countProposals(1)
 	c.enqueue(p)
 	if p.leisurely {
 		c.front.replica.ProposeAtLeisure(cmd, c)
@@ -262,6 +265,11 @@ func (c *conn) countInFlight(requests, bytes int) {
 	c.front.requestBytes.Add(int64(bytes))
 }
 
+func (c *conn) countProposals(n int) {
+	c.proposals += n
+	c.front.proposals.Add(int64(n))
+}
+
 // Applied implements replica.Waiter. Proposals apply in order, so res belongs to the head of the queue.
 func (c *conn) Applied(t *tree.Tree, res *tree.Result) {
 	c.mu.Lock()
@@ -273,7 +281,7 @@ func (c *conn) Applied(t *tree.Tree, res *tree.Result) {
 		return
 	}
 	c.front.flushLater(c)
-	c.proposals--
+	c.countProposals(-1)
 	p := c.dequeue()
 	c.pace.applied(t.Zxid(), c.front.fanOut, p.arrived)
 	if c.hello != nil {

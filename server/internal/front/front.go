@@ -69,6 +69,7 @@ type Front struct {
 	running sync.WaitGroup
 
 	requests, requestBytes atomic.Int64 // in flight on all connections
+	proposals              atomic.Int64 // of those
 	unsent                 atomic.Int64 // in backlogs and on paused connections
 	input, replies         budget
 

@@ -104,7 +104,7 @@ func start(t testing.TB, network *memnet.Network, rc replica.Config, cfg Config)
 	t.Cleanup(func() {
 		n.Close()
 		r.Close()
-		if len(n.conns)+len(n.sessions)+len(n.perIP)+n.watches.Len() != 0 || n.requests.Load()|n.requestBytes.Load()|n.unsent.Load()|n.input.lent.Load()|n.replies.lent.Load() != 0 {
+		if len(n.conns)+len(n.sessions)+len(n.perIP)+n.watches.Len() != 0 || n.requests.Load()|n.proposals.Load()|n.requestBytes.Load()|n.unsent.Load()|n.input.lent.Load()|n.replies.lent.Load() != 0 {
 			t.Errorf("left after Close: %+v, %d sessions, %d bytes in flight, %d unsent", n.Stats(), len(n.sessions), n.requestBytes.Load(), n.unsent.Load())
 		}
 	})

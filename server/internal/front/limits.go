@@ -36,6 +36,8 @@ const (
 	// A connection is not read while it has this much in flight.
 	maxRequests     = 1024
 	maxRequestBytes = 1 << 20
+	// While all together have maxRequests writes in flight, each may have fairWrites.
+	fairWrites = 32
 	// While all together have this much in flight, each may have one request.
 	maxTotalRequests     = 1 << 16
 	maxTotalRequestBytes = 64 << 20

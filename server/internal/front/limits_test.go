@@ -62,6 +62,24 @@ func TestAFloodOfWritesIsPaused(t *testing.T) {
 	}
 }
 
+func TestFloodsShareOneWindow(t *testing.T) {
+	lone(t, Config{}, func(t *testing.T, n *node) {
+		floods, writes := []*client{n.connect(), n.connect(), n.connect()}, 2*maxRequests
+		resume := n.stallDisk()
+		for _, c := range floods {
+			c.pour(c.encode(slices.Repeat([]wire.Request{set("/", "")}, writes)...))
+			time.Sleep(sharedTime) // for any rests
+		}
+		equal(t, "requests in flight", n.Stats().Outstanding, maxRequests+2*fairWrites)
+		resume()
+		for _, c := range floods {
+			for range writes {
+				c.expect("setData")
+			}
+		}
+	})
+}
+
 func TestAtTheTotalLimitEachConnectionStillGetsOneRequest(t *testing.T) {
 	lone(t, Config{}, func(t *testing.T, n *node) {
 		c := n.connect()
