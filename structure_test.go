@@ -79,7 +79,7 @@ func TestImportsRunOneWay(t *testing.T) {
 func TestTheSDKLinksNoServerLibrary(t *testing.T) {
 	for pkg, deps := range list(t, "Deps") {
 		for _, dep := range deps {
-			for _, banned := range []string{"hashicorp", "bolt", "prometheus", "cobra", module + "server"} {
+			for _, banned := range []string{"raft", "protobuf", "prometheus", "cobra", module + "server"} {
 				if isSDK(pkg) && strings.Contains(dep, banned) {
 					t.Errorf("%s links %s", pkg, dep)
 				}

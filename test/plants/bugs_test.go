@@ -11,14 +11,20 @@ const (
 var bugs = []bug{
 	{
 		name: "acknowledge before the sync", main: true, verdict: lostWrite,
-		edits: []edit{
-			{replica, "func (s *logStore) StoreLogs(", `if PLANTED && s.marker.Load() == 0 && s.r.isRunning() { defer func() { go s.Sync() }(); return s.Append(entries) }`},
-			{replica, "func (s *logStore) flush(", `if PLANTED { return nil }`},
-		},
+		edits: []edit{{"server/internal/wal", "func (s *segment) commit(", `if PLANTED {
+			_, err := s.file.WriteAt(records, s.end)
+			s.end += int64(len(records))
+			go s.file.Sync()
+			return err
+		}`}},
 	},
 	{
 		name: "count the leader's copy before its sync", verdict: lostWrite,
-		edits: []edit{{replica, "func (s *logStore) flush(", `if PLANTED && s.r.leads() { return nil }`}},
+		edits: []edit{{replica, "slices.Sort(stored)", `if PLANTED { stored[len(stored)-1] = r.last }`}},
+	},
+	{
+		name: "count a member's copy twice in a notice", verdict: lostWrite,
+		edits: []edit{{replica, "notice := position{r.view.Load().term, quorum[0]}", `if PLANTED && len(quorum) > 1 { notice.index = quorum[1] }`}},
 	},
 	{
 		name: "count the lease from a ping", main: true, verdict: twoHolders,
@@ -58,8 +64,10 @@ var bugs = []bug{
 		edits: []edit{{replica, "for n := p.first;", `if PLANTED && n < from.Next { r.listener.Changed(m.tree.Apply(m.Clock, cmds.Buffer())); continue }`}},
 	},
 	{
-		name: "send the commit index on a bare heartbeat", verdict: lostWrite,
-		edits: []edit{{replica, "func (r *Replica) call(", `if PLANTED && m.Kind == peer.Heartbeat { m.Commit = r.machine.applied.Load() }`}},
+		name: "take a notice for an entry of any term", verdict: lostWrite,
+		edits: []edit{{replica, "_, stored := r.store.Log.Bounds()", `if index := min(r.notice.index, stored, r.last); PLANTED && index > r.commit {
+			_ = r.node.Step(&pb.Message{Type: pb.MsgHeartbeat.Enum(), From: new(uint64(now.leader)), Term: &now.term, Commit: &index, Context: fromNotice})
+		}`}},
 	},
 	{
 		name: "take writes from an abandoned connection", verdict: lostWrite + "|no progress|left over|stored twice|out of order",

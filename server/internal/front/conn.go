@@ -22,6 +22,7 @@ type conn struct {
 	since   time.Time
 	watcher watch.Watcher[*conn]
 	heard   atomic.Bool   // whether c is in Front.heard
+	urgent  atomic.Bool   // whether the next flush is to send the replica's proposals
 	moved   atomic.Int64  // when a large frame last made progress
 	gone    chan struct{} // closed with c
 
@@ -233,16 +234,12 @@ func (c *conn) propose(cmd []byte, p pending) {
 	p.proposed = true
 	c.countProposals(1)
 	c.enqueue(p)
-	if p.leisurely {
-		c.front.replica.ProposeAtLeisure(cmd, c)
-	} else {
-		c.front.replica.Propose(cmd, c)
-	}
+	c.front.replica.Propose(cmd, c)
 }
 
 func (c *conn) enqueue(p pending) {
-	if len(c.queue) == 1 && c.queue[0].leisurely {
-		c.front.replica.Hurry()
+	if !p.leisurely {
+		c.urgent.Store(true)
 	}
 	c.queue = append(c.queue, p)
 	c.countInFlight(1, p.size)

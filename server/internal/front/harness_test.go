@@ -89,7 +89,7 @@ func start(t testing.TB, network *memnet.Network, rc replica.Config, cfg Config)
 		}
 		return nil
 	})
-	rc.FS, rc.Dir = disk, "/data"
+	rc.FS, rc.Dir, rc.SnapshotBytes = disk, "/data", 32<<20
 	cfg.MinSessionTimeout, cfg.MaxSessionTimeout, cfg.MaxFrame = 4*time.Second, 40*time.Second, wire.MaxFrame
 	if cfg.MaxConnections == 0 {
 		cfg.MaxConnections = 1000

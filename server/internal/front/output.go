@@ -134,7 +134,7 @@ func (c *conn) canSend() bool {
 	return !c.closed
 }
 
-// flush starts to send the queued output and never blocks.
+// flush starts to send the queued output, and c's proposals. It never blocks.
 func (c *conn) flush() {
 	if out, sent := c.beginWrite(); out != nil {
 		go c.write(out, sent)
@@ -154,6 +154,9 @@ func (c *conn) flushOwn() {
 // beginWrite sends what the socket takes at once. If more is left and nobody
 // is writing yet, it returns the buffer, which the caller must pass to write.
 func (c *conn) beginWrite() (out *buffer, sent int) {
+	if c.urgent.Swap(false) {
+		c.front.replica.Hurry()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.changed.Broadcast()

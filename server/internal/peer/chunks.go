@@ -2,17 +2,13 @@ package peer
 
 import (
 	"io"
-	"time"
+	"slices"
 )
 
-const (
-	chunkSize    = 256 << 10
-	chunkTimeout = 3 * time.Second
-)
+const chunkSize = 256 << 10
 
 // Chunks carries the body of a snapshot over a Conn. The reader sees io.EOF
-// only after the writer's Close, so a sender that finds its own file damaged
-// at the very end still stops the receiver from keeping it.
+// only after the writer's Close.
 type Chunks struct {
 	Conn *Conn
 	rest []byte
@@ -20,33 +16,26 @@ type Chunks struct {
 }
 
 func (s *Chunks) Write(p []byte) (int, error) {
-	for sent := 0; sent < len(p); sent += chunkSize {
-		if err := s.send(p[sent:min(sent+chunkSize, len(p))]); err != nil {
-			return sent, err
+	for chunk := range slices.Chunk(p, chunkSize) {
+		if err := s.Conn.Send(Chunk, chunk); err != nil {
+			return 0, err
 		}
 	}
 	return len(p), nil
 }
 
 // Close marks the end of what was written.
-func (s *Chunks) Close() error { return s.send(nil) }
-
-func (s *Chunks) send(p []byte) error {
-	s.Conn.Within(chunkTimeout)
-	return s.Conn.Send(&Message{Kind: Chunk, Data: p})
-}
+func (s *Chunks) Close() error { return s.Conn.Send(Chunk, nil) }
 
 func (s *Chunks) Read(p []byte) (int, error) {
 	if len(s.rest) == 0 && s.err == nil {
-		s.Conn.Within(chunkTimeout)
-		m, err := s.Conn.Receive()
-		switch {
-		case err != nil || m.Kind != Chunk:
+		switch kind, data, err := s.Conn.Receive(); {
+		case err != nil || kind != Chunk:
 			s.err = io.ErrUnexpectedEOF
-		case len(m.Data) == 0:
+		case len(data) == 0:
 			s.err = io.EOF
 		default:
-			s.rest = m.Data
+			s.rest = data
 		}
 	}
 	n := copy(p, s.rest)

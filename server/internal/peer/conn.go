@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -19,10 +20,11 @@ const (
 	// MaxMessage bounds a message, and with it the size of one log entry.
 	MaxMessage = 256 << 20
 	maxHello   = 64 << 10
-	keptBuffer = 1 << 20
+	// KeptBuffer is the largest buffer that is kept for the next message.
+	KeptBuffer = 2 << 20
 
-	// GreetTimeout bounds a dial together with the exchange of greetings.
-	GreetTimeout = 2 * time.Second
+	// Timeout is how long a peer may be silent, unless Allow says otherwise.
+	Timeout = 2 * time.Second
 )
 
 // A Hello is the first message each way. It travels as JSON.
@@ -41,10 +43,10 @@ type Hello struct {
 type Conn struct {
 	Peer Hello // what the other side said
 
-	raw     net.Conn // closing TLS could block on a peer that does not read
-	conn    net.Conn
+	socket  *socket
+	conn    net.Conn // socket, or TLS over it
 	r       *bufio.Reader
-	out     []byte
+	in      []byte
 	release func() bool
 }
 
@@ -52,36 +54,22 @@ type Conn struct {
 // nil. The connection is closed on failure, and when ctx ends.
 func Client(ctx context.Context, raw net.Conn, secure *tls.Config, own Hello) (*Conn, error) {
 	c := newConn(ctx, raw, secure, tls.Client)
-	err := c.Greet(own)
-	if err == nil {
-		err = c.hear()
-	}
-	return c.orClose(err)
+	return c.hear(func() error { return c.Greet(own) })
 }
 
 // Server reads the greeting on an accepted connection, which the caller answers
 // with Greet. The connection is closed on failure, and when ctx ends.
 func Server(ctx context.Context, raw net.Conn, secure *tls.Config) (*Conn, error) {
-	c := newConn(ctx, raw, secure, tls.Server)
-	return c.orClose(c.hear())
+	return newConn(ctx, raw, secure, tls.Server).hear(func() error { return nil })
 }
 
 func newConn(ctx context.Context, raw net.Conn, secure *tls.Config, wrap func(net.Conn, *tls.Config) *tls.Conn) *Conn {
-	c := &Conn{raw: raw, conn: raw, release: context.AfterFunc(ctx, func() { raw.Close() })}
-	if secure != nil {
-		c.conn = wrap(raw, secure)
+	c := &Conn{socket: newSocket(raw), release: context.AfterFunc(ctx, func() { raw.Close() })}
+	if c.conn = c.socket; secure != nil {
+		c.conn = wrap(c.socket, secure)
 	}
-	c.r = bufio.NewReaderSize(c.conn, 32<<10)
-	c.Within(GreetTimeout)
+	c.r = bufio.NewReaderSize(c.conn, 64<<10)
 	return c
-}
-
-func (c *Conn) orClose(err error) (*Conn, error) {
-	if err != nil {
-		c.Close()
-		return nil, err
-	}
-	return c, nil
 }
 
 // Greet sends this member's greeting.
@@ -91,64 +79,69 @@ func (c *Conn) Greet(own Hello) error {
 	if err != nil {
 		return err
 	}
-	return c.Send(&Message{Kind: Greet, Data: data})
+	return c.Send(Greet, data)
 }
 
-func (c *Conn) hear() error {
-	m, err := c.receive(maxHello)
+// hear reads the peer's greeting after first has run. A stranger that sends a
+// byte now and then gets no more time than one that is silent.
+func (c *Conn) hear(first func() error) (_ *Conn, err error) {
+	defer time.AfterFunc(Timeout, c.Close).Stop()
+	var data []byte
+	var kind Kind
+	if err = first(); err == nil {
+		kind, data, err = c.receive(maxHello)
+	}
+	switch {
+	case err != nil:
+		err = fmt.Errorf("no greeting (do both members have the same secret file?): %w", err)
+	case kind != Greet || json.Unmarshal(data, &c.Peer) != nil:
+		err = ErrMalformed
+	case c.Peer.Version != version:
+		err = fmt.Errorf("the peer speaks protocol version %d, and this server %d", c.Peer.Version, version)
+	default:
+		return c, nil
+	}
+	c.Close()
+	return nil, err
+}
+
+// Allow lets the peer be silent for d from now on. Only the receiver may call it.
+func (c *Conn) Allow(d time.Duration) { c.socket.patience = d }
+
+// Post sends whole messages, and never blocks. A failure shows in Receive.
+func (c *Conn) Post(messages []byte) { _, _ = c.conn.Write(messages) }
+
+// Send sends one message, and waits until the network has taken it.
+func (c *Conn) Send(kind Kind, data []byte) error {
+	if _, err := c.conn.Write(AppendMessage(nil, kind, data)); err != nil {
+		return err
+	}
+	return c.socket.wait()
+}
+
+// Receive reads the next message. Its data is valid until the next call.
+func (c *Conn) Receive() (Kind, []byte, error) { return c.receive(MaxMessage) }
+
+func (c *Conn) receive(limit int) (Kind, []byte, error) {
+	frame, err := wire.ReadFrame(c.r, c.in, limit)
 	if err != nil {
-		return fmt.Errorf("no greeting (do both members have the same secret file?): %w", err)
+		return 0, nil, err
+	} else if len(frame) == 0 {
+		return 0, nil, ErrMalformed
+	} else if cap(frame) <= KeptBuffer {
+		c.in = frame
 	}
-	if m.Kind != Greet || json.Unmarshal(m.Data, &c.Peer) != nil {
-		return errMalformed
-	}
-	if c.Peer.Version != version {
-		return fmt.Errorf("the peer speaks protocol version %d, and this server %d", c.Peer.Version, version)
-	}
-	return nil
+	return Kind(frame[0]), frame[1:], nil
 }
 
-// Within makes sends and receives fail once d has passed. Zero lifts the limit.
-func (c *Conn) Within(d time.Duration) {
-	var deadline time.Time
-	if d > 0 {
-		deadline = time.Now().Add(d)
-	}
-	_ = c.raw.SetDeadline(deadline) // fails only when closed, which the next call reports
-}
-
-// Send writes m in one piece.
-func (c *Conn) Send(m *Message) error {
-	frame := m.appendFrame(c.out[:0])
-	if cap(frame) <= keptBuffer {
-		c.out = frame
-	}
-	_, err := c.conn.Write(frame)
-	return err
-}
-
-// Receive reads the next message. Its bytes are the caller's to keep.
-func (c *Conn) Receive() (Message, error) { return c.receive(MaxMessage) }
-
-func (c *Conn) receive(limit int) (Message, error) {
-	frame, err := wire.ReadFrame(c.r, nil, limit)
-	if err != nil {
-		return Message{}, err
-	}
-	return decode(frame)
-}
-
-// Call sends m and waits up to d for its reply.
-func (c *Conn) Call(m *Message, d time.Duration) (Message, error) {
-	c.Within(d)
-	if err := c.Send(m); err != nil {
-		return Message{}, err
-	}
-	return c.Receive()
+// Pending reports whether Receive has a message that it need not wait for.
+func (c *Conn) Pending() bool {
+	in, _ := c.r.Peek(c.r.Buffered())
+	return len(in) >= 4 && uint64(len(in)-4) >= uint64(binary.BigEndian.Uint32(in))
 }
 
 // Close closes the connection. It may be called at any time, and twice.
 func (c *Conn) Close() {
 	c.release()
-	c.raw.Close()
+	c.socket.Close()
 }

@@ -4,97 +4,63 @@ package peer
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// A Kind says what a Message is for, and so which of its fields count.
+// A Kind says what a message is for. A message is a frame: its length (int32),
+// its Kind, and its data.
 type Kind byte
 
-// The kinds. Commit, Chunk, Forward and Touch get no reply.
+// After the greetings, the dialler's first message tells what the connection is
+// for. Control and Bulk open a lasting one, on which both sides send.
 const (
-	Greet      Kind = 1 + iota // Data is a Hello
-	Reply                      // Term, Index (the last in the log), OK, Hurry; Data answers an Ask
-	Append                     // Term, Index and LogTerm (the previous entry), Commit, Entries
-	Commit                     // Term; entry (Index, LogTerm) is committed
-	Heartbeat                  // Term
-	PreVote                    // Term, Index and LogTerm (the last entry)
-	Vote                       // as PreVote; Hurry if the leader asked for this election
-	TimeoutNow                 // Term; stand for election at once
-	Snapshot                   // Term, Index, LogTerm, Size; Data is the configuration of entry Commit
-	Chunk                      // Data continues a Snapshot; an empty one ends it
-	Forward                    // Data holds proposals for the leader's log
-	Touch                      // Data lists sessions that were heard from
-	Ask                        // Data is an administrative request
-	kindCount
+	Greet    Kind = 1 + iota // a Hello
+	Control                  // no data; repeated to show that the connection lives
+	Bulk                     // likewise
+	Raft                     // a raftpb.Message
+	Notice                   // term, index (int64): that entry is committed once the receiver has stored it
+	Forward                  // proposals for the leader's log
+	Touch                    // sessions that were heard from (int64 each)
+	Snapshot                 // the leader's term (int64); chunks follow, and then a Reply
+	Chunk                    // more of a Snapshot; an empty one ends it
+	Ask                      // an administrative request, which gets a Reply
+	Reply
 )
 
-// A Message is one frame between members:
-//
-//	kind:byte ok:bool hurry:bool term:i64 index:i64 logTerm:i64 commit:i64 size:i64
-//	data:buf [type:byte term:i64 data:buf]
-//
-// The entries of the final list have the indexes that follow Index.
-type Message struct {
-	Kind                               Kind
-	OK, Hurry                          bool
-	Term, Index, LogTerm, Commit, Size uint64
-	Data                               []byte
-	Entries                            []*raft.Log
+// ErrMalformed refuses a message that no member sends.
+var ErrMalformed = errors.New("malformed message from a peer")
+
+// AppendMessage appends a message to b.
+func AppendMessage(b []byte, kind Kind, data []byte) []byte {
+	return wire.EndFrame(append(append(wire.BeginFrame(b), byte(kind)), data...), len(b))
 }
 
-var errMalformed = errors.New("malformed message from a peer")
-
-func (m *Message) appendFrame(b []byte) []byte {
-	start := len(b)
-	b = append(wire.BeginFrame(b), byte(m.Kind))
-	b = wire.AppendBool(wire.AppendBool(b, m.OK), m.Hurry)
-	for _, v := range [...]uint64{m.Term, m.Index, m.LogTerm, m.Commit, m.Size} {
-		b = wire.AppendInt64(b, int64(v))
-	}
-	b = wire.AppendInt32(wire.AppendBuffer(b, m.Data), int32(len(m.Entries)))
-	for _, e := range m.Entries {
-		b = wire.AppendInt64(append(b, byte(e.Type)), int64(e.Term))
-		b = wire.AppendBuffer(b, e.Data)
-	}
-	return wire.EndFrame(b, start)
+// AppendRaft appends a message of kind Raft to b.
+func AppendRaft(b []byte, m *pb.Message) []byte {
+	frame, _ := proto.MarshalOptions{}.MarshalAppend(append(wire.BeginFrame(b), byte(Raft)), m) // it has no field that could be invalid
+	return wire.EndFrame(frame, len(b))
 }
 
-// decode reads a message that aliases frame. It refuses whatever would make
-// the Raft library panic: unknown entry types and malformed configurations.
-func decode(frame []byte) (m Message, err error) {
-	d := wire.NewDecoder(frame)
-	m.Kind = Kind(readByte(d))
-	m.OK, m.Hurry = d.Bool(), d.Bool()
-	for _, v := range [...]*uint64{&m.Term, &m.Index, &m.LogTerm, &m.Commit, &m.Size} {
-		*v = uint64(d.Int64())
+var raftTypes = []pb.MessageType{
+	pb.MsgApp, pb.MsgAppResp, pb.MsgHeartbeat, pb.MsgHeartbeatResp,
+	pb.MsgPreVote, pb.MsgPreVoteResp, pb.MsgVote, pb.MsgVoteResp, pb.MsgTimeoutNow,
+}
+
+// DecodeRaft reads what AppendRaft wrote. It refuses what Raft would take for a
+// command of its own member, and entries that do not follow one another.
+func DecodeRaft(data []byte) (*pb.Message, error) {
+	m := new(pb.Message)
+	sound := proto.Unmarshal(data, m) == nil && slices.Contains(raftTypes, m.GetType()) && m.GetTerm() > 0
+	for i, e := range m.Entries {
+		sound = sound && e.GetIndex() == m.GetIndex()+1+uint64(i) && e.GetTerm() > 0 && e.GetTerm() <= m.GetTerm()
 	}
-	m.Data = d.Buffer()
-	sound := m.Kind >= Greet && m.Kind < kindCount && (m.Kind != Snapshot || isConfiguration(m.Data))
-	for i := range d.Count(1 + 8 + 4) {
-		e := &raft.Log{Index: m.Index + 1 + uint64(i), Type: raft.LogType(readByte(d)), Term: uint64(d.Int64()), Data: d.Buffer()}
-		m.Entries = append(m.Entries, e)
-		sound = sound && (e.Type == raft.LogCommand || e.Type == raft.LogNoop || e.Type == raft.LogConfiguration && isConfiguration(e.Data))
-	}
-	if d.Err() != nil || !sound {
-		return Message{}, fmt.Errorf("%w (kind %d, %d bytes)", errMalformed, m.Kind, len(frame))
+	if !sound {
+		return nil, ErrMalformed
 	}
 	return m, nil
-}
-
-func readByte(d *wire.Decoder) byte {
-	if b := d.Bytes(1); len(b) == 1 {
-		return b[0]
-	}
-	return 0
-}
-
-// isConfiguration reports whether the library can decode b. Its decoder
-// reports failure only by panicking.
-func isConfiguration(b []byte) (ok bool) {
-	defer func() { _ = recover() }()
-	return len(b) < 1<<16 && len(raft.DecodeConfiguration(b).Servers) > 0
 }

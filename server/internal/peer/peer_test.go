@@ -9,12 +9,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/goleak"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/paddock-zk/paddock/server/internal/memnet"
 	"github.com/paddock-zk/paddock/server/internal/secret"
@@ -22,38 +24,48 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var sample = Message{Kind: Append, OK: true, Term: 3, Index: 7, LogTerm: 2, Commit: 6, Data: []byte("d"), Entries: []*raft.Log{
-	{Index: 8, Term: 2, Type: raft.LogCommand, Data: []byte("command")},
-	{Index: 9, Term: 3, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{{ID: "1", Address: "a"}}})},
-}}
+func entry(index, term uint64) *pb.Entry {
+	return &pb.Entry{Index: &index, Term: &term, Data: []byte("command")}
+}
+
+func message(kind pb.MessageType, term uint64, entries ...*pb.Entry) *pb.Message {
+	return &pb.Message{Type: &kind, Term: &term, Index: new(uint64(7)), Entries: entries}
+}
+
+func encode(m *pb.Message) []byte { return AppendRaft(nil, m)[5:] }
+
+var sample = message(pb.MsgApp, 3, entry(8, 2), entry(9, 3))
 
 func TestMessageRoundTrip(t *testing.T) {
-	if got, err := decode(sample.appendFrame(nil)[4:]); err != nil || !reflect.DeepEqual(got, sample) {
-		t.Errorf("decode = %+v, %v", got, err)
+	if got, err := DecodeRaft(encode(sample)); err != nil || !proto.Equal(got, sample) {
+		t.Errorf("DecodeRaft = %+v, %v", got, err)
 	}
 }
 
-func TestWhatWouldPanicRaftIsRefused(t *testing.T) {
-	for name, m := range map[string]Message{
-		"kind":          {Kind: kindCount},
-		"entry type":    {Kind: Append, Entries: []*raft.Log{{Type: 99}}},
-		"configuration": {Kind: Append, Entries: []*raft.Log{{Type: raft.LogConfiguration, Data: []byte{0xc1}}}},
-		"snapshot":      {Kind: Snapshot, Data: []byte{0xc1}},
+func TestWhatWouldMisleadRaftIsRefused(t *testing.T) {
+	for name, data := range map[string][]byte{
+		"a local message":         encode(message(pb.MsgStorageApplyResp, 1)),
+		"a proposal":              encode(message(pb.MsgProp, 1)),
+		"a snapshot with no body": encode(message(pb.MsgSnap, 1)),
+		"no term":                 encode(message(pb.MsgVote, 0)),
+		"a gap":                   encode(message(pb.MsgApp, 1, entry(8, 1), entry(10, 1))),
+		"an entry of the future":  encode(message(pb.MsgApp, 1, entry(8, 2))),
+		"half a message":          encode(sample)[:15],
 	} {
-		if _, err := decode(m.appendFrame(nil)[4:]); !errors.Is(err, errMalformed) {
-			t.Errorf("bad %s: %v", name, err)
+		if _, err := DecodeRaft(data); !errors.Is(err, ErrMalformed) {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(sample.appendFrame(nil)[4:])
-	f.Fuzz(func(t *testing.T, frame []byte) {
-		m, err := decode(frame)
+	f.Add(encode(sample))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := DecodeRaft(data)
 		if err != nil {
 			return
 		}
-		if again, err := decode(m.appendFrame(nil)[4:]); err != nil || !reflect.DeepEqual(again, m) {
+		if again, err := DecodeRaft(encode(m)); err != nil || !proto.Equal(again, m) {
 			t.Errorf("%+v came back as %+v, %v", m, again, err)
 		}
 	})
@@ -130,4 +142,35 @@ func TestChunksEndOnlyWhenTheWriterSaysSo(t *testing.T) {
 			t.Errorf("read %d of %d bytes, then %v; want %v", len(got), len(body), err, want)
 		}
 	}
+}
+
+func TestPostNeverBlocksAndKeepsOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, server, _ := pair(t, "a", "a")
+		start := time.Now()
+		for i := range 100 {
+			client.Post(AppendMessage(nil, Forward, bytes.Repeat([]byte{byte(i)}, 100<<10)))
+		}
+		for i := range 100 {
+			if kind, data, err := server.Receive(); kind != Forward || bytes.Count(data, []byte{byte(i)}) != 100<<10 {
+				t.Fatalf("message %d: kind %d, %d bytes, %v", i, kind, len(data), err)
+			}
+		}
+		if waited := time.Since(start); waited > 0 {
+			t.Errorf("waited %v", waited)
+		}
+	})
+}
+
+func TestPeerThatIsSilentOrDoesNotReadIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, server, _ := pair(t, "", "")
+		start := time.Now()
+		if _, _, err := server.Receive(); !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(start) < Timeout || time.Since(start) > 2*Timeout {
+			t.Errorf("Receive = %v after %v", err, time.Since(start))
+		}
+		if err := client.Send(Chunk, make([]byte, 8<<20)); !errors.Is(err, net.ErrClosed) {
+			t.Errorf("Send = %v", err)
+		}
+	})
 }

@@ -71,21 +71,24 @@ func (r *Replica) askPeer(ctx context.Context, id int, q question) (v verdict, e
 		return v, err
 	}
 	defer conn.Close()
-	reply, err := conn.Call(&peer.Message{Kind: peer.Ask, Data: data}, askTimeout)
-	if err != nil {
-		return v, err
+	conn.Post(peer.AppendMessage(nil, peer.Ask, data))
+	conn.Allow(askTimeout)
+	if _, data, err = conn.Receive(); err == nil {
+		err = json.Unmarshal(data, &v)
 	}
-	err = json.Unmarshal(reply.Data, &v)
 	return v, err
 }
 
-func (r *Replica) answerAsk(data []byte) (reply peer.Message, err error) {
+func (r *Replica) answerAsk(conn *peer.Conn, data []byte) error {
 	var q question
-	if err = json.Unmarshal(data, &q); err == nil {
-		reply.Kind = peer.Reply
-		reply.Data, err = json.Marshal(r.consider(r.ctx, q))
+	if err := json.Unmarshal(data, &q); err != nil {
+		return err
 	}
-	return reply, err
+	data, err := json.Marshal(r.consider(r.ctx, q))
+	if err != nil {
+		return err
+	}
+	return conn.Send(peer.Reply, data)
 }
 
 func (r *Replica) consider(ctx context.Context, q question) (v verdict) {
@@ -110,23 +113,11 @@ func (r *Replica) consider(ctx context.Context, q question) (v verdict) {
 
 // askLeader is ask for whoever leads.
 func (r *Replica) askLeader(ctx context.Context, q question) (verdict, error) {
-	leader := r.route.Load().leader
+	leader := r.leader()
 	if r.standalone() {
 		return verdict{}, refuse(wire.ErrUnimplemented, "a standalone server has no other members")
 	} else if leader == 0 {
 		return verdict{}, refuse(wire.ErrConnectionLoss, "%v", errNotServing)
 	}
 	return r.ask(ctx, leader, q)
-}
-
-// await waits up to d for a condition that nothing signals.
-func await(ctx context.Context, d time.Duration, met func() bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, d)
-	defer cancel()
-	for delay := (redial{}); !met(); {
-		if !pause(ctx, delay.next()) {
-			return false
-		}
-	}
-	return true
 }

@@ -111,10 +111,13 @@ func TestLeaderWithAHungDiskIsReplaced(t *testing.T) {
 		release := stall(c.disk(leader))
 		defer release()
 		start := time.Now()
-		c.create(a, "/a")
-		if took := time.Since(start); took < stallLimit/2 || took > 2*time.Second {
-			t.Errorf("the write took %v, want it to wait for the leader's disk, for about %v", took, stallLimit)
+		if c.create(a, "/a"); time.Since(start) > 0 {
+			t.Errorf("the write waited %v, though both followers have stored it", time.Since(start))
 		}
+		if c.leader(leader); time.Since(start) < stallLimit/2 || time.Since(start) > 2*time.Second {
+			t.Errorf("another member leads after %v, want about %v", time.Since(start), stallLimit)
+		}
+		c.create(a, "/b")
 		release()
 		c.mustHave("/a")
 	})
@@ -158,7 +161,7 @@ func TestFollowerWithAStaleTailPastTheSnapshotCatchesUp(t *testing.T) {
 		old, a, _ := c.roles()
 		c.net.Isolate(host(old))
 		for range 200 {
-			c.up[old].raft.Apply(appendEntryHeader(nil, time.Now()), 0)
+			c.up[old].drive(func() { _ = c.up[old].node.Propose(appendEntryHeader(nil, time.Now())) }) // it still leads
 		}
 		c.leader(old)
 		c.fill(a, 40)
@@ -166,8 +169,8 @@ func TestFollowerWithAStaleTailPastTheSnapshotCatchesUp(t *testing.T) {
 		c.net.HealAll()
 		c.create(a, "/after")
 		c.mustHave("/after")
-		if s, _ := c.up[old].newestSnapshot(); s.Index == 0 || c.up[old].raft.LastIndex() >= 200 {
-			t.Errorf("snapshot %d, last index %d: want a snapshot, and the tail forgotten", s.Index, c.up[old].raft.LastIndex())
+		if _, last := c.up[old].store.Log.Bounds(); c.installs.Load() != 1 || last >= 200 {
+			t.Errorf("%d snapshots, last index %d: want one, and the tail forgotten", c.installs.Load(), last)
 		}
 	})
 }
@@ -208,11 +211,23 @@ func TestDiskUseReturnsAfterABurst(t *testing.T) {
 		}
 		c.idle(time.Second)
 		for id := range c.up {
-			// A follower that lagged has up to 32 entries, or a MiB, in one segment.
+			// A follower that lagged has many entries in one segment.
 			if used := c.disk(id).Used(); used > 2<<20 {
 				t.Errorf("member %d keeps %d bytes of a burst of 6 MiB", id, used)
 			}
 		}
+	})
+}
+
+func TestFollowerRestartsWithNothingAfterItsSnapshot(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		_, a, _ := c.roles()
+		if err := c.up[a].save(c.up[a].machine.image()); err != nil {
+			t.Fatal(err)
+		}
+		c.kill(a)
+		c.start(a)
+		c.converge()
 	})
 }
 
@@ -225,7 +240,7 @@ func FuzzForwardedParcels(f *testing.F) {
 	f.Add((&parcel{kind: parcelOffice, stamp: 2, commands: commands}).append(nil))
 	f.Fuzz(func(t *testing.T, parcels []byte) {
 		running(t, 2, func(t *testing.T, c *cluster) {
-			_, _ = c.up[c.leader()].answer(nil, &peer.Message{Kind: peer.Forward, Data: parcels}) // it may be refused
+			_ = c.tell(c.leader(), 3-c.leader(), peer.Forward, parcels) // it may be refused
 			c.idle(tick)
 			c.converge()
 		})

@@ -1,100 +1,62 @@
 package replica
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/peer"
+	"github.com/paddock-zk/paddock/server/internal/store"
 )
 
-// A record says whose data directory this is. It is stored as JSON beside
-// Raft's term.
-type record struct {
-	ID         int
-	Standalone bool
-	Birth      uint64   // tells this directory from a wiped one with the same ID
-	Founders   []uint64 // the births of the ensemble's first voters
-	MayVote    bool     // a founder, or has once caught up
-}
-
-type identity struct {
-	mayVote atomic.Bool
-	stored  atomic.Pointer[record]
-	seed    string // the hash of the seed file, if there is one
-}
-
-var (
-	keyIdentity = []byte("Identity")
-	keyTerm     = []byte("CurrentTerm") // Raft's own key
-)
-
+// loadIdentity checks that the data directory is this member's, or makes it so.
 func (r *Replica) loadIdentity() (err error) {
-	rec := record{ID: r.cfg.ID, Standalone: r.standalone(), Birth: rand.Uint64()}
-	if data, _ := r.store.State.Get(keyIdentity); len(data) > 0 { // the only error is that it is absent
-		if err := json.Unmarshal(data, &rec); err != nil {
-			return fmt.Errorf("the state file in %s: %w", r.cfg.Dir, err)
-		}
-	}
 	const move = "to move the data, take `paddock backup` and `paddock restore` it into an empty directory"
-	switch {
-	case len(rec.Founders) == 0:
-		rec.ID, rec.Standalone = r.cfg.ID, r.standalone()
-		if r.me.seed, err = seedHash(r.cfg.FS, r.cfg.Dir); err != nil {
-			return err
-		}
-		if r.standalone() { // nobody has to hear of its birth, so founding stores it
-			r.me.stored.Store(&rec)
-			return nil
-		}
-	case rec.Standalone && !r.standalone():
+	switch s := r.store.State(); {
+	case len(s.Founders) == 0:
+	case s.Standalone && !r.standalone():
 		return fmt.Errorf("%s belongs to a standalone server, but the configuration lists an ensemble; %s", r.cfg.Dir, move)
-	case !rec.Standalone && r.standalone():
-		return fmt.Errorf("%s belongs to member %d of an ensemble, but the configuration lists none; %s", r.cfg.Dir, rec.ID, move)
-	case rec.ID != r.cfg.ID:
-		return fmt.Errorf("%s belongs to member %d, but myid says %d", r.cfg.Dir, rec.ID, r.cfg.ID)
+	case !s.Standalone && r.standalone():
+		return fmt.Errorf("%s belongs to member %d of an ensemble, but the configuration lists none; %s", r.cfg.Dir, s.ID, move)
+	case s.ID != r.cfg.ID:
+		return fmt.Errorf("%s belongs to member %d, but myid says %d", r.cfg.Dir, s.ID, r.cfg.ID)
+	default:
+		return nil
 	}
-	return r.saveIdentity(rec)
-}
-
-func (r *Replica) saveIdentity(rec record) error {
-	data, err := json.Marshal(rec)
-	if err == nil {
-		err = r.store.State.Set(keyIdentity, data)
+	if r.seed, err = seedHash(r.cfg.FS, r.cfg.Dir); err != nil {
+		return err
 	}
-	if err == nil {
-		r.me.stored.Store(&rec)
-		r.me.mayVote.Store(rec.MayVote)
-	}
-	return err
+	// A snapshot is from a founding that was cut short, and another may have succeeded since.
+	return errors.Join(r.store.RemoveSnapshot(), r.store.Update(func(s *store.State) {
+		if s.ID, s.Standalone = r.cfg.ID, r.standalone(); s.Birth == 0 {
+			s.Birth = rand.Uint64()
+		}
+	}))
 }
 
 // caughtUp runs when the member has applied a proposal of its own, and so holds
 // every write that was acknowledged before it started.
 func (r *Replica) caughtUp() {
-	if rec := *r.me.stored.Load(); !rec.MayVote {
-		rec.MayVote = true
-		_ = r.fail(r.saveIdentity(rec))
-	}
-	r.readyOnce.Do(func() { close(r.ready) })
+	_ = r.fail(r.store.Update(func(s *store.State) { s.MayVote = true }))
+	r.readyOnce.Do(func() {
+		r.warnOfOtherMembers()
+		close(r.ready)
+	})
 }
 
 func (r *Replica) hello() peer.Hello {
-	rec := r.me.stored.Load()
-	term, _ := r.store.State.GetUint64(keyTerm) // absent is 0
-	return peer.Hello{ID: r.cfg.ID, Birth: rec.Birth, Founders: rec.Founders, Term: term, Seed: r.me.seed, Members: r.members()}
+	s := r.store.State()
+	return peer.Hello{ID: r.cfg.ID, Birth: s.Birth, Founders: s.Founders, Term: s.Term, Seed: r.seed, Members: r.members()}
 }
 
 // admit returns nil if the peer belongs to this member's ensemble.
 func (r *Replica) admit(h peer.Hello) error {
-	switch own := r.me.stored.Load().Founders; {
+	switch own := r.store.State().Founders; {
 	case len(own) == 0 || len(h.Founders) == 0:
 		return fmt.Errorf("member %d has not joined yet", h.ID)
 	case !slices.Equal(own, h.Founders):
@@ -107,14 +69,14 @@ func (r *Replica) admit(h peer.Hello) error {
 // has just founded it.
 func (r *Replica) join() (founded bool, err error) {
 	var delay redial
-	for reported := time.Now().Add(-9 * time.Second); len(r.me.stored.Load().Founders) == 0; {
+	for reported := time.Now().Add(-9 * time.Second); len(r.store.State().Founders) == 0; {
 		hellos, absent := r.poll()
 		if slices.ContainsFunc(hellos, func(h peer.Hello) bool { return len(h.Founders) > 0 }) {
 			err = r.adopt(hellos)
 		} else if len(absent) == 0 || r.cfg.FormWithMajority && len(hellos) > len(absent) {
 			founded, err = r.found(hellos)
 		}
-		if err != nil || len(r.me.stored.Load().Founders) > 0 {
+		if err != nil || len(r.store.State().Founders) > 0 {
 			break
 		}
 		if time.Since(reported) >= 10*time.Second {
@@ -159,7 +121,7 @@ func (r *Replica) poll() (hellos []peer.Hello, absent []error) {
 // found starts a new ensemble of empty voters, if this member is the one to do
 // it: the lowest with imported data, or else the lowest.
 func (r *Replica) found(hellos []peer.Hello) (bool, error) {
-	founder, rec := hellos[0], *r.me.stored.Load()
+	founder, births := hellos[0], []uint64{}
 	for _, h := range hellos {
 		if h.Seed != "" && founder.Seed != "" && h.Seed != founder.Seed {
 			return false, fmt.Errorf("members %d and %d were given different data; import or restore on one member, and start the others empty", founder.ID, h.ID)
@@ -167,12 +129,12 @@ func (r *Replica) found(hellos []peer.Hello) (bool, error) {
 		if (h.Seed == founder.Seed && h.ID < founder.ID) || len(h.Seed) > len(founder.Seed) {
 			founder = h
 		}
-		rec.Founders = append(rec.Founders, h.Birth)
+		births = append(births, h.Birth)
 	}
 	if founder.ID != r.cfg.ID {
 		return false, nil
 	}
-	members := slices.Clone(r.cfg.Members)
+	members := sortedByID(r.cfg.Members)
 	if r.standalone() {
 		members = []member.Member{{ID: r.cfg.ID}}
 	}
@@ -186,8 +148,7 @@ func (r *Replica) found(hellos []peer.Hello) (bool, error) {
 	if err := r.writeFirstState(members); err != nil {
 		return false, err
 	}
-	rec.MayVote = true
-	return true, r.saveIdentity(rec)
+	return true, r.store.Update(func(s *store.State) { s.Founders, s.MayVote, s.Term = births, true, 1 })
 }
 
 // adopt joins an ensemble that exists, once that is safe. A member that was not
@@ -196,14 +157,14 @@ func (r *Replica) found(hellos []peer.Hello) (bool, error) {
 // term from enough voters to overlap any quorum, so that it never helps a
 // deposed leader to commit.
 func (r *Replica) adopt(hellos []peer.Hello) error {
-	rec := *r.me.stored.Load()
+	rec := r.store.State()
 	hellos = slices.DeleteFunc(hellos, func(h peer.Hello) bool { return len(h.Founders) == 0 })
 	rec.Founders = hellos[0].Founders
 	rec.MayVote = slices.Contains(rec.Founders, rec.Birth)
-	if r.me.seed != "" && !rec.MayVote {
+	if r.seed != "" && !rec.MayVote {
 		return fmt.Errorf("%s holds imported or restored data, but member %d already belongs to an ensemble; empty the data directories of all other members", r.cfg.Dir, hellos[0].ID)
 	}
-	term, needed := uint64(0), 0
+	needed := 0
 	for _, h := range hellos {
 		if !slices.Equal(h.Founders, rec.Founders) {
 			return fmt.Errorf("members %d and %d have the data of different ensembles", hellos[0].ID, h.ID)
@@ -211,24 +172,12 @@ func (r *Replica) adopt(hellos []peer.Hello) error {
 		if n := countVoters(h.Members); !rec.MayVote && slices.ContainsFunc(h.Members, r.isOwnVote) {
 			needed = max(needed, n-n/2)
 		}
-		term = max(term, h.Term)
+		if !rec.MayVote {
+			rec.Term = max(rec.Term, h.Term)
+		}
 	}
 	if len(hellos) < needed {
 		return nil
 	}
-	if !rec.MayVote {
-		if err := r.store.State.SetUint64(keyTerm, term); err != nil {
-			return err
-		}
-	}
-	return r.saveIdentity(rec)
-}
-
-func countVoters(members []member.Member) (n int) {
-	for _, m := range members {
-		if !m.Observer {
-			n++
-		}
-	}
-	return n
+	return r.store.Update(func(s *store.State) { *s = rec })
 }

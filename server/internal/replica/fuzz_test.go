@@ -2,41 +2,45 @@ package replica
 
 import (
 	"bytes"
-	"io"
 	"testing"
 	"time"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 // bareMachine returns the state machine of a member that runs no Raft.
-func bareMachine(t testing.TB) fsm {
+func bareMachine(t testing.TB) *Replica {
 	r, err := open(Config{FS: vfs.NewMem(), Dir: "/data"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { r.Close() })
 	r.listener = nobody{}
-	return fsm{r}
+	return r
 }
 
-// A memorySink collects the body of a snapshot.
-type memorySink struct {
-	raft.SnapshotSink
-	bytes.Buffer
-}
-
-func (s *memorySink) Write(b []byte) (int, error) { return s.Buffer.Write(b) }
-
-func snapshotBody(t testing.TB, m fsm) []byte {
-	var sink memorySink
-	if err := m.machine.image().Persist(&sink); err != nil {
+func snapshotBody(t testing.TB, r *Replica) []byte {
+	var body bytes.Buffer
+	if err := r.machine.image().write(&body); err != nil {
 		t.Fatal(err)
 	}
-	return sink.Bytes()
+	return body.Bytes()
+}
+
+func load(r *Replica, body []byte) error {
+	im, err := readImage(bytes.NewReader(body))
+	if err == nil {
+		r.restore(im)
+	}
+	return err
+}
+
+func applyNext(r *Replica, data []byte) error {
+	_, _, err := r.applyEntry(&pb.Entry{Index: new(r.machine.Index + 1), Term: new(uint64(1)), Data: data})
+	return err
 }
 
 func entryOf(parcels ...parcel) []byte {
@@ -56,19 +60,19 @@ func FuzzEntries(f *testing.F) {
 	f.Add(entryOf(parcel{kind: parcelOffice, stamp: 1, commands: commands}), entryOf(parcel{kind: parcelBegin, member: 1}))
 	f.Add([]byte{}, entryOf())
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		apply := func(m fsm, index uint64, data []byte) {
+		apply := func(r *Replica, data []byte) {
 			_, badHeader := readEntryHeader(wire.NewDecoder(data))
-			if err := m.applyEntry(&raft.Log{Index: index, Term: 1, Data: data}); (err == nil) != (badHeader == nil) {
-				t.Fatalf("entry %d: %v, though its header says %v", index, err, badHeader)
+			if err := applyNext(r, data); (err == nil) != (badHeader == nil || len(data) == 0) {
+				t.Fatalf("%v, though the entry's header says %v", err, badHeader)
 			}
 		}
 		live, loaded := bareMachine(t), bareMachine(t)
-		apply(live, 1, first)
-		if err := loaded.Restore(io.NopCloser(bytes.NewReader(snapshotBody(t, live)))); err != nil {
+		apply(live, first)
+		if err := load(loaded, snapshotBody(t, live)); err != nil {
 			t.Fatal(err)
 		}
-		apply(live, 2, second)
-		apply(loaded, 2, second)
+		apply(live, second)
+		apply(loaded, second)
 		if a, b := live.machine.tree, loaded.machine.tree; a.Digest() != b.Digest() || a.Zxid() != b.Zxid() {
 			t.Fatalf("digest %#x at zxid %d, and after a snapshot %#x at %d", a.Digest(), a.Zxid(), b.Digest(), b.Zxid())
 		}
@@ -80,10 +84,10 @@ func FuzzSnapshotBody(f *testing.F) {
 	f.Add(snapshotBody(f, bareMachine(f)))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		m := bareMachine(t)
-		if m.Restore(io.NopCloser(bytes.NewReader(body))) != nil {
+		if load(m, body) != nil {
 			return
 		}
-		if err := m.applyEntry(&raft.Log{Index: m.machine.Index + 1, Data: entryOf(parcel{kind: parcelBegin, member: 2})}); err != nil {
+		if err := applyNext(m, entryOf(parcel{kind: parcelBegin, member: 2})); err != nil {
 			t.Fatal(err)
 		}
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/memnet"
+	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
@@ -40,7 +41,7 @@ type cluster struct {
 type installCounter struct{ atomic.Int32 }
 
 func (c *installCounter) Write(line []byte) (int, error) {
-	c.Add(int32(bytes.Count(line, []byte("receiving a snapshot"))))
+	c.Add(int32(bytes.Count(line, []byte("installing a snapshot"))))
 	return len(line), nil
 }
 
@@ -84,7 +85,7 @@ func (c *cluster) open(id int) (*Replica, error) {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	cfg := Config{FS: c.disk(id), Dir: "/d", ID: id, Members: c.listed, Peers: peers, Dial: h.Dial,
+	cfg := Config{FS: c.disk(id), Dir: "/d", ID: id, Members: c.listed, Peers: peers, Dial: h.Dial, SnapshotBytes: 32 << 20,
 		Logger: slog.New(slog.NewTextHandler(io.MultiWriter(c.t.Output(), &c.installs), nil)).With("id", id)}
 	c.tune(&cfg)
 	r, err := New(cfg)
@@ -111,6 +112,7 @@ func (c *cluster) startAll() {
 		c.start(m.ID)
 	}
 	c.converge()
+	c.installs.Store(0) // of the founder's first state
 }
 
 // kill cuts a member's power.
@@ -185,6 +187,7 @@ func (o outcome) Applied(_ *tree.Tree, res *tree.Result) {
 func (c *cluster) propose(id int, cmd []byte) outcome {
 	o := make(outcome, 2) // room to see a second delivery
 	c.up[id].Propose(cmd, o)
+	c.up[id].Hurry()
 	return o
 }
 
@@ -233,6 +236,16 @@ func (c *cluster) mustHave(path string) {
 			c.t.Errorf("member %d lacks %s", id, path)
 		}
 	}
+}
+
+func (c *cluster) term(id int) uint64 { return c.up[id].Status().Term }
+
+func (c *cluster) leadsIn(id int, term uint64) bool { return *c.up[id].view.Load() == view{id, term} }
+
+// tell gives a member a message as if from another.
+func (c *cluster) tell(to, from int, kind peer.Kind, data []byte) error {
+	defer c.up[to].Hurry()
+	return c.up[to].takeIn(from, kind, data)
 }
 
 // idle lets fake time pass.

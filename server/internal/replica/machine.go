@@ -1,34 +1,38 @@
 package replica
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/store"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 )
 
 // The machine is the replicated state: the tree, and what it takes to apply
 // each proposal to it once.
 type machine struct {
-	applied atomic.Uint64 // Raft's own figure counts entries that are only queued
-	changes atomic.Uint64 // of membership, since the member started
+	applied atomic.Uint64 // ledger.Index, for those without the lock
 
 	mu sync.RWMutex
 	ledger
 	tree    *tree.Tree
-	term    uint64 // of the last entry
 	digests [256]checkpoint
 }
 
 // A ledger is the state beside the tree. Snapshots hold it as JSON.
 type ledger struct {
-	Index   uint64 // of the last entry
-	Clock   int64  // its time in Unix milliseconds
-	Senders map[int]sender
+	Index, Term uint64          // of the last entry
+	Clock       int64           // its time in Unix milliseconds
+	Members     []member.Member // by ID; replaced, never changed
+	Senders     map[int]sender
 }
 
 // A sender is the current incarnation of a member.
@@ -37,60 +41,103 @@ type sender struct{ Nonce, Incarnation, Next uint64 }
 // A checkpoint lets members compare their trees while writes go on.
 type checkpoint struct{ index, digest uint64 }
 
-func (m *machine) init() {
-	m.tree, m.Senders = tree.New(), map[int]sender{}
-}
-
-func (m *machine) advance(index uint64) {
-	m.Index = index
+func (m *machine) advance(index, term uint64) {
+	m.Index, m.Term = index, term
 	m.digests[index%uint64(len(m.digests))] = checkpoint{index, m.tree.Digest()}
 	m.applied.Store(index)
 }
 
-// fsm is the Replica as Raft's state machine. Raft calls it from one goroutine.
-type fsm struct{ *Replica }
-
-// Apply applies one committed entry. Results reach Waiters, not Raft's futures.
-func (r fsm) Apply(entry *raft.Log) any {
-	if r.ctx.Err() != nil {
-		return nil // an entry may have been skipped
+// apply applies entries as Raft commits them.
+func (r *Replica) apply() {
+	for r.unapplied.await(r.ctx) {
+		var batch []*pb.Message
+		r.locked(func() { batch, r.applies = r.applies, nil })
+		for _, m := range batch {
+			for _, e := range m.Entries {
+				if err := r.applyCommitted(e); err != nil {
+					r.stop(fmt.Errorf("log entry %d: %w", e.GetIndex(), err))
+					return
+				}
+			}
+		}
+		r.listener.Flush()
+		r.drive(func() {
+			for _, m := range batch {
+				r.respond(m.Responses)
+			}
+		})
 	}
-	r.links.announce(entry.Index, entry.Term)
-	if err := r.applyEntry(entry); err != nil {
-		r.stop(fmt.Errorf("log entry %d: %w", entry.Index, err))
-	}
-	r.listener.Flush()
-	r.committed.raise()
-	return nil
 }
 
-func (r *Replica) applyEntry(entry *raft.Log) error {
-	d := wire.NewDecoder(entry.Data)
+// applyCommitted applies an entry, and tells Raft if it changes the membership.
+func (r *Replica) applyCommitted(e *pb.Entry) error {
+	change, members, err := r.applyEntry(e)
+	if change == nil {
+		return err
+	}
+	err = r.fail(r.store.Update(func(s *store.State) { s.LastChange = e.GetIndex() }))
+	r.drive(func() {
+		if e.GetIndex() > r.restored { // else Raft has a later membership from a snapshot
+			r.node.ApplyConfChange(change)
+			r.membership.Store(&members)
+		}
+	})
+	return err
+}
+
+// applyEntry returns the change of membership that e makes, if any, and its result.
+func (r *Replica) applyEntry(e *pb.Entry) (change *pb.ConfChange, _ []member.Member, err error) {
+	m := &r.machine
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case e.GetIndex() <= m.Index: // a snapshot has overtaken it
+		return nil, nil, nil
+	case e.GetType() == pb.EntryConfChange:
+		change = r.applyChange(e.Data)
+	case len(e.Data) > 0: // else it opens a term
+		err = r.applyParcels(e)
+	}
+	if err == nil {
+		m.advance(e.GetIndex(), e.GetTerm())
+	}
+	return change, m.Members, err
+}
+
+// applyChange carries out a change of membership. Its context is the member, in JSON.
+func (r *Replica) applyChange(data []byte) *pb.ConfChange {
+	var subject member.Member
+	m, change := &r.machine, new(pb.ConfChange)
+	if proto.Unmarshal(data, change) != nil || json.Unmarshal(change.Context, &subject) != nil {
+		return nil // as on every member
+	}
+	m.Members = slices.DeleteFunc(slices.Clone(m.Members), func(old member.Member) bool { return old.ID == subject.ID })
+	if change.GetType() != pb.ConfChangeRemoveNode {
+		m.Members = sortedByID(append(m.Members, subject))
+	}
+	r.listener.Changed(m.tree.SetConfig(m.Clock, configText(m.Members)))
+	return change
+}
+
+func (r *Replica) applyParcels(e *pb.Entry) error {
+	m, d := &r.machine, wire.NewDecoder(e.Data)
 	now, err := readEntryHeader(d)
 	if err != nil {
 		return err
 	}
-	m := &r.machine
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	m.Clock = now
 	for d.Len() > 0 && d.Err() == nil {
 		switch p := readParcel(d); {
 		case p.kind == parcelBegin:
-			r.applyBegin(p, entry.Index)
+			r.applyBegin(p, e.GetIndex())
 		case p.kind == parcelProposals:
 			r.applyProposals(p)
-		case p.kind == parcelOffice && p.stamp == entry.Term:
+		case p.kind == parcelOffice && p.stamp == e.GetTerm():
 			for cmds := wire.NewDecoder(p.commands); cmds.Len() > 0 && cmds.Err() == nil; {
 				r.listener.Changed(m.tree.Apply(now, cmds.Buffer()))
 			}
 		}
 	}
-	if m.term != entry.Term {
-		m.term = entry.Term
-		r.resend() // the same member may lead again, having dropped what it was sent
-	}
-	m.advance(entry.Index)
 	return nil
 }
 
@@ -103,7 +150,6 @@ func (r *Replica) applyBegin(p parcel, index uint64) {
 	switch {
 	case p.member != r.cfg.ID:
 	case r.outbox.begin(p.stamp, index):
-		r.work.raise()
 		r.tasks.Go(r.caughtUp)
 	case r.Serving():
 		r.reset() // a late parcel of an earlier life displaced this one
@@ -134,26 +180,9 @@ func (r *Replica) applyProposals(p parcel) {
 	m.Senders[p.member] = from
 }
 
-// StoreConfiguration applies a committed change of membership.
-func (r fsm) StoreConfiguration(index uint64, c raft.Configuration) {
-	if r.ctx.Err() != nil {
-		return
-	}
-	defer r.listener.Flush()
-	m := &r.machine
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if text := configText(c); text != "" {
-		r.listener.Changed(m.tree.SetConfig(m.Clock, text))
-	}
-	m.changes.Add(1)
-	m.advance(index)
-}
-
 // reset drops the member's clients and proposals, and starts a new incarnation.
 // The tree must be write-locked.
 func (r *Replica) reset() {
 	r.listener.Reset()
 	r.outbox.restart(r.cfg.ID)
-	r.work.raise()
 }

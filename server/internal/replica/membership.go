@@ -3,11 +3,12 @@ package replica
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/member"
@@ -45,8 +46,7 @@ func (r *Replica) Transfer(ctx context.Context, id int) error {
 }
 
 // change carries out c on the leader. If c takes the leader's own vote, it
-// hands that last step to a successor: a member that has logged its own removal
-// never stands again, though it may be the only one whose log could win.
+// hands that last step to a successor, which spares the ensemble an election.
 func (r *Replica) change(ctx context.Context, c Change) (successor int, err error) {
 	if !r.changing.try() {
 		return 0, refuse(wire.ErrReconfigInProgress, "another change of membership is under way")
@@ -70,13 +70,13 @@ func (r *Replica) change(ctx context.Context, c Change) (successor int, err erro
 			return 0, err
 		}
 	}
-	others := slices.DeleteFunc(now.Members, r.isOwnVote)
-	slices.SortFunc(others, func(a, b member.Member) int { return cmp.Compare(r.links.progress(a.ID), r.links.progress(b.ID)) })
+	others, stored := slices.DeleteFunc(now.Members, r.isOwnVote), r.stored()
+	slices.SortFunc(others, func(a, b member.Member) int { return cmp.Compare(stored[a.ID], stored[b.ID]) })
 	for _, m := range others {
 		if to := find(target, m.ID); to == nil {
-			err = r.step(ctx, func() raft.IndexFuture { return r.raft.RemoveServer(serverID(m.ID), 0, 0) })
+			err = r.amend(ctx, m.ID, nil)
 		} else if to.Observer && !m.Observer {
-			err = r.step(ctx, func() raft.IndexFuture { return r.raft.DemoteVoter(serverID(m.ID), 0, 0) })
+			err = r.amend(ctx, m.ID, to)
 		}
 		if err != nil {
 			return 0, err
@@ -89,20 +89,13 @@ func (r *Replica) change(ctx context.Context, c Change) (successor int, err erro
 	return 0, nil
 }
 
-func find(members []member.Member, id int) *member.Member {
-	if i := slices.IndexFunc(members, func(m member.Member) bool { return m.ID == id }); i >= 0 {
-		return &members[i]
-	}
-	return nil
-}
-
 // plan returns the membership that c asks for, if the ensemble can work with it.
 func (r *Replica) plan(ctx context.Context, now []member.Member, c Change) ([]member.Member, error) {
 	target := slices.DeleteFunc(slices.Concat(slices.DeleteFunc(slices.Clone(now), func(m member.Member) bool {
 		return c.Replace || find(c.Join, m.ID) != nil
 	}), c.Join), func(m member.Member) bool { return slices.Contains(c.Leave, m.ID) })
 	if !r.leads() || !slices.ContainsFunc(now, r.isOwnVote) {
-		return nil, raft.ErrNotLeader
+		return nil, errors.New("this member no longer leads")
 	} else if countVoters(target) == 0 {
 		return nil, refuse(wire.ErrBadArguments, "the ensemble needs a voter")
 	}
@@ -121,7 +114,7 @@ func (r *Replica) plan(ctx context.Context, now []member.Member, c Change) ([]me
 				return nil, refuse(wire.ErrNewConfigNoQuorum, "start member %d before making it a voter: %v", m.ID, err)
 			}
 			up++
-		case m.ID == r.cfg.ID || await(ctx, raftTimeout, func() bool { return r.links.progress(m.ID) > 0 }): // a new leader has yet to hear from it
+		case m.ID == r.cfg.ID || await(ctx, raftTimeout, func() bool { return r.stored()[m.ID] > 0 }): // a new leader has yet to hear from it
 			up++
 		}
 	}
@@ -133,7 +126,7 @@ func (r *Replica) plan(ctx context.Context, now []member.Member, c Change) ([]me
 
 // knock checks that m is running. A script may have started it only a moment ago.
 func (r *Replica) knock(ctx context.Context, m member.Member) (err error) {
-	await(ctx, peer.GreetTimeout, func() bool {
+	await(ctx, peer.Timeout, func() bool {
 		var conn *peer.Conn
 		if conn, err = r.reach(ctx, m); err == nil {
 			conn.Close()
@@ -145,19 +138,15 @@ func (r *Replica) knock(ctx context.Context, m member.Member) (err error) {
 
 // enlist adds m, or gives it its new address, and makes it a voter if it is to be one.
 func (r *Replica) enlist(ctx context.Context, m member.Member, old *member.Member) error {
-	s := toServer(m)
-	if old == nil || toServer(*old).Address != s.Address {
-		if err := r.step(ctx, func() raft.IndexFuture { return r.raft.AddNonvoter(s.ID, s.Address, 0, 0) }); err != nil { // a voter stays one
-			return err
-		}
-	}
-	if m.Observer || old != nil && !old.Observer {
-		return nil
+	moved := m
+	moved.Observer = old == nil || old.Observer
+	if err := r.amend(ctx, m.ID, &moved); err != nil || m.Observer || !moved.Observer {
+		return err
 	}
 	// A member serves only once it has caught up, and only then votes.
 	var down time.Time
 	caughtUp := await(ctx, askTimeout, func() bool {
-		ctx, cancel := context.WithTimeout(ctx, peer.GreetTimeout)
+		ctx, cancel := context.WithTimeout(ctx, peer.Timeout)
 		defer cancel()
 		v, err := r.ask(ctx, m.ID, question{})
 		if err == nil || down.IsZero() {
@@ -168,74 +157,73 @@ func (r *Replica) enlist(ctx context.Context, m member.Member, old *member.Membe
 	if !caughtUp || time.Since(down) > patience {
 		return refuse(wire.ErrNewConfigNoQuorum, "member %d did not catch up, and stays an observer", m.ID)
 	}
-	return r.step(ctx, func() raft.IndexFuture { return r.raft.AddVoter(s.ID, s.Address, 0, 0) })
+	return r.amend(ctx, m.ID, &m)
 }
 
-// step asks Raft for one change, and waits until it is applied. Raft's future
-// is no use for that: it may never complete if the member stops.
-func (r *Replica) step(ctx context.Context, request func() raft.IndexFuture) error {
-	before := r.machine.changes.Load()
-	request()
-	if !await(ctx, patience, func() bool { return r.machine.changes.Load() > before }) {
+// amend makes to the member id, or with nil removes it, and waits until that is
+// applied. Raft ignores a change while it has another to apply, so it is repeated.
+func (r *Replica) amend(ctx context.Context, id int, to *member.Member) error {
+	kind, subject := pb.ConfChangeRemoveNode, member.Member{ID: id}
+	if to != nil {
+		if kind, subject = pb.ConfChangeAddNode, *to; to.Observer {
+			kind = pb.ConfChangeAddLearnerNode
+		}
+	}
+	data, err := json.Marshal(subject)
+	if err != nil {
+		return err
+	}
+	term := r.view.Load().term
+	if !await(ctx, patience, func() (done bool) {
+		r.drive(func() {
+			is := find(r.members(), id)
+			if done = is == nil && to == nil || is != nil && to != nil && *is == *to; !done && r.view.Load().term == term {
+				_ = r.node.ProposeConfChange(&pb.ConfChange{Type: &kind, NodeId: new(uint64(id)), Context: data})
+			}
+		})
+		return done
+	}) {
 		return errors.New("a step of the change was not committed in time; list the members to see how far it got")
 	}
 	return nil
 }
 
-// successor returns the other voter that is most up to date, or nil if none answers.
-func (r *Replica) successor() (best *member.Member) {
-	most := uint64(0)
-	for _, m := range r.members() {
-		if m.ID == r.cfg.ID || m.Observer {
-			continue
-		}
-		if stored := r.links.progress(m.ID); stored > most {
-			best, most = &m, stored
+// transfer hands over leadership, to id or with 0 to the voter that is most up
+// to date, and returns the new leader once it is known.
+func (r *Replica) transfer(ctx context.Context, id int) (leader int, err error) {
+	if id == 0 {
+		stored := r.stored()
+		for _, m := range r.members() {
+			if !m.Observer && stored[m.ID] > stored[id] {
+				id = m.ID
+			}
 		}
 	}
-	return best
-}
-
-// transfer hands over leadership, and returns the new leader once it is known.
-func (r *Replica) transfer(ctx context.Context, id int) (leader int, err error) {
-	to := find(r.members(), id)
-	switch {
-	case id == r.cfg.ID:
-		return id, nil
-	case id == 0:
-		if to = r.successor(); to == nil {
-			return 0, refuse(wire.ErrNewConfigNoQuorum, "no other voter is up")
-		}
-	case to == nil || to.Observer:
+	if to := find(r.members(), id); id == 0 {
+		return 0, refuse(wire.ErrNewConfigNoQuorum, "no other voter is up")
+	} else if to == nil || to.Observer {
 		return 0, refuse(wire.ErrBadArguments, "member %d is not a voter", id)
 	}
-	s := toServer(*to)
-	r.raft.LeadershipTransferToServer(s.ID, s.Address)
-	if !await(ctx, 2*raftTimeout, func() bool { return r.route.Load().leader == to.ID }) {
-		return 0, refuse(wire.ErrOperationTimeout, "member %d did not take over in time", to.ID)
+	// Raft asks a successor only once, and one that has a change to apply does not
+	// stand. Handing over to oneself ends an attempt, and lets writes go on.
+	attempt := func(to int) {
+		r.drive(func() {
+			if r.leads() {
+				r.node.TransferLeader(uint64(r.cfg.ID))
+				r.node.TransferLeader(uint64(to))
+			}
+		})
 	}
-	return to.ID, nil
+	if !await(ctx, 2*raftTimeout, func() bool { attempt(id); return r.leader() == id }) {
+		attempt(r.cfg.ID)
+		return 0, refuse(wire.ErrOperationTimeout, "member %d did not take over in time", id)
+	}
+	return id, nil
 }
 
-// handOver spares the ensemble an election timeout when its leader stops.
+// handOver spares the ensemble an election timeout when its leader cannot go on.
 func (r *Replica) handOver() {
-	if r.voters() > 1 {
-		if _, err := r.transfer(r.ctx, 0); err != nil {
-			r.log.Debug("stopping without a successor", "reason", err)
-		}
-	}
-}
-
-// nominate asks another voter to stand for election now. Unlike transfer it
-// needs nothing from Raft, which may be stuck on the disk or out of office.
-func (r *Replica) nominate() {
-	to := r.successor()
-	for _, m := range r.members() {
-		if to == nil && m.ID != r.cfg.ID && !m.Observer {
-			to = &m
-		}
-	}
-	if to != nil {
-		_, _ = r.call(to.ID, &peer.Message{Kind: peer.TimeoutNow, Term: r.raft.CurrentTerm()}) // if it fails, the timeout does it later
+	if _, err := r.transfer(r.ctx, 0); err != nil {
+		r.log.Debug("found no successor", "reason", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/store"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 )
 
@@ -204,6 +205,51 @@ func TestRecoveryFromTheLastMember(t *testing.T) {
 		c.mustHave("/kept")
 		if err := Seed(c.disk(1).Crash(nil), "/d", saved); err == nil {
 			t.Error("Seed overwrote a member's data")
+		}
+	})
+}
+
+func TestLastVoterRestartsWithoutThoseThatLeft(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		leader, a, b := c.roles()
+		if err := c.reconfigure(leader, leaving(a, b)); err != nil {
+			t.Fatal(err)
+		}
+		for id := range c.up {
+			c.kill(id)
+		}
+		c.start(leader)
+		c.create(c.leader(), "/a")
+	})
+}
+
+// Majorities of memberships that are two changes apart need not overlap.
+func TestRestartedMemberIsAtMostOneChangeBehindItsLog(t *testing.T) {
+	running(t, 5, func(t *testing.T, c *cluster) {
+		if err := c.reconfigure(c.leader(), leaving(4, 5)); err != nil {
+			t.Fatal(err)
+		}
+		c.idle(tick)
+		// As if the power had failed after both changes were stored, and before either was applied.
+		if err := c.up[2].store.Update(func(s *store.State) { s.LastChange = 0 }); err != nil {
+			t.Fatal(err)
+		}
+		c.kill(2)
+		c.net.Isolate(host(2))
+		c.start(2)
+		if c.idle(tick); len(c.up[2].members()) != 4 {
+			t.Errorf("members = %v, want the first change and not yet the second", c.up[2].members())
+		}
+	})
+}
+
+func TestObserverThatIsCutOffStopsServing(t *testing.T) {
+	inCluster(t, 4, func(t *testing.T, c *cluster) {
+		c.listed[3].Observer = true
+		c.startAll()
+		c.net.Isolate(host(4))
+		if c.idle(patience + 3*raftTimeout); c.up[4].Serving() {
+			t.Error("still serving")
 		}
 	})
 }

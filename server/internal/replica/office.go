@@ -2,10 +2,10 @@ package replica
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 )
 
@@ -20,8 +20,6 @@ const (
 // The office is what only the leader does: it ends silent sessions, and sweeps
 // away empty containers and old TTL nodes.
 type office struct {
-	stalled atomic.Bool // the leader is standing down for its disk
-
 	mu    sync.Mutex
 	heard map[int64]struct{} // sessions active since the last tick, or not yet reported
 
@@ -57,15 +55,21 @@ func (o *office) drain() map[int64]struct{} {
 	return heard
 }
 
-// takeHeard appends a follower's report of active sessions.
-func (o *office) takeHeard(b []byte) []byte {
-	for id := range o.drain() {
-		b = wire.AppendInt64(b, id)
+// report tells the leader of the sessions that were active here, if it is in reach.
+func (r *Replica) report() {
+	if r.leader() == 0 || r.leads() || !r.inTouch(r.leader()) {
+		return
 	}
-	return b
+	var ids []byte
+	for id := range r.office.drain() {
+		ids = wire.AppendInt64(ids, id)
+	}
+	if l := r.link(lane{r.leader(), peer.Control}); len(ids) > 0 {
+		l.out = peer.AppendMessage(l.out, peer.Touch, ids)
+	}
 }
 
-// hear takes in what takeHeard wrote.
+// hear takes in a follower's report.
 func (o *office) hear(report []byte) {
 	ids := make([]int64, len(report)/8)
 	d := wire.NewDecoder(report)
@@ -78,12 +82,11 @@ func (o *office) hear(report []byte) {
 func (o *office) leave() { o.term, o.vigils = 0, nil }
 
 // govern does one tick of the leader's work.
-func (r *Replica) govern() {
-	o, term := &r.office, r.raft.CurrentTerm()
+func (r *Replica) govern(term uint64) {
+	o := &r.office
 	decisions := parcel{kind: parcelOffice, member: r.cfg.ID, stamp: term}
 	t := r.RLock()
-	inOffice := r.machine.term == term // an entry of this term is applied, and so all before it
-	if inOffice {
+	if r.machine.Term == term { // an entry of this term is applied, and so all before it
 		if o.term != term { // a new leader gives every session a full timeout
 			o.term, o.vigils = term, map[int64]*vigil{}
 		}
@@ -92,8 +95,8 @@ func (r *Replica) govern() {
 		}
 	}
 	r.RUnlock()
-	if !inOffice || len(decisions.commands) > 0 {
-		r.submit(decisions.append(nil))
+	if len(decisions.commands) > 0 {
+		r.drive(func() { r.submit(decisions.append(nil)) })
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 )
 
@@ -58,16 +59,18 @@ func TestExpiryIsVoidOutsideItsTerm(t *testing.T) {
 	running(t, 3, func(t *testing.T, c *cluster) {
 		old, a, _ := c.roles()
 		s, _ := c.session(a, c.openSession(a))
-		decision := parcel{kind: parcelOffice, member: old, stamp: c.up[old].raft.CurrentTerm(), commands: wire.AppendBuffer(nil, tree.ExpireCommand(s))}
+		decision := parcel{kind: parcelOffice, member: old, stamp: c.term(old), commands: wire.AppendBuffer(nil, tree.ExpireCommand(s))}
 		c.kill(old)
 		leader := c.leader()
 		for _, want := range []bool{true, false} {
-			c.up[leader].submit(decision.append(nil))
+			if err := c.tell(leader, old, peer.Forward, decision.append(nil)); err != nil {
+				t.Fatal(err)
+			}
 			c.idle(tick)
 			if _, live := c.session(a, s.ID); live != want {
 				t.Fatalf("after an expiry decided in term %d, live = %v", decision.stamp, live)
 			}
-			decision.stamp = c.up[leader].raft.CurrentTerm()
+			decision.stamp = c.term(leader)
 		}
 	})
 }

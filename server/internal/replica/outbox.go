@@ -20,6 +20,7 @@ type outbox struct {
 	member   int
 	nonce    uint64
 	begun    bool     // the parcelBegin was sent
+	due      bool     // the proposals that are not sent yet should be
 	first    uint64   // the number of the oldest proposal
 	waiters  []Waiter // one per proposal, oldest first
 	commands []byte   // their commands, each after its length
@@ -56,25 +57,32 @@ func (o *outbox) add(cmd []byte, w Waiter) {
 	o.commands = append(wire.AppendInt32(o.commands, int32(len(cmd))), cmd...)
 }
 
-// take appends a parcel of what has not been sent yet, if there is any, and
-// reports whether more is left.
-func (o *outbox) take(b []byte) (_ []byte, more bool) {
+func (o *outbox) hurry() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.due = o.sent < len(o.waiters)
+}
+
+// take appends a parcel of what has not been sent yet, if that is due and not
+// too much is on its way.
+func (o *outbox) take(b []byte) []byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	incarnation := o.incarnation.Load()
 	switch {
 	case incarnation == 0 && !o.begun:
 		o.begun = true
-		return (&parcel{kind: parcelBegin, member: o.member, stamp: o.nonce}).append(b), false
-	case incarnation == 0 || o.sent == len(o.waiters):
-		return b, false
+		return (&parcel{kind: parcelBegin, member: o.member, stamp: o.nonce}).append(b)
+	case incarnation == 0 || !o.due || o.sent == len(o.waiters) || o.sentSize >= 4*batchBytes:
+		return b
 	}
 	first, from := o.first+uint64(o.sent), o.sentSize
 	for ; o.sent < len(o.waiters) && o.sentSize-from < batchBytes; o.sent++ {
 		o.sentSize += o.sizeAt(o.sentSize)
 	}
+	o.due = o.sent < len(o.waiters)
 	p := parcel{parcelProposals, o.member, incarnation, first, o.commands[from:o.sentSize]}
-	return p.append(b), o.sent < len(o.waiters)
+	return p.append(b)
 }
 
 func (o *outbox) sizeAt(offset int) int { return 4 + int(binary.BigEndian.Uint32(o.commands[offset:])) }
@@ -83,7 +91,7 @@ func (o *outbox) sizeAt(offset int) int { return 4 + int(binary.BigEndian.Uint32
 func (o *outbox) rewind() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.begun, o.sent, o.sentSize = false, 0, 0
+	o.begun, o.due, o.sent, o.sentSize = false, len(o.waiters) > 0, 0, 0
 }
 
 // pop removes the oldest proposal, which has been applied.

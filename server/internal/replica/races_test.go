@@ -9,14 +9,15 @@ import (
 	"testing"
 	"time"
 
+	pb "go.etcd.io/raft/v3/raftpb"
+
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
-// The leader gives up on a snapshot that is not answered in time, and sends
-// another. Installing both would take back what was acknowledged in between.
-func TestSnapshotsThatQueuedUpAreInstalledOnce(t *testing.T) {
+// The leader sends another snapshot when one is turned away.
+func TestSnapshotThatIsSentAgainIsInstalledOnce(t *testing.T) {
 	inCluster(t, 3, func(t *testing.T, c *cluster) {
 		c.tune = smallLog
 		c.startAll()
@@ -28,11 +29,11 @@ func TestSnapshotsThatQueuedUpAreInstalledOnce(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.snapping.try()
+		r.receiving.try()
 		c.up[b] = r
 		r.Start(nobody{})
 		c.idle(10 * time.Second)
-		r.snapping.leave()
+		r.receiving.leave()
 		if c.converge(); c.installs.Load() != 1 {
 			t.Errorf("installed %d snapshots", c.installs.Load())
 		}
@@ -55,7 +56,7 @@ func TestUnreadableEntryStopsTheMemberWithoutAPanic(t *testing.T) {
 		})
 		c.net.HealAll()
 		r := c.up[b]
-		if c.idle(time.Second); !errors.Is(context.Cause(r.ctx), syscall.EIO) || r.Status().Zxid != 0 {
+		if c.idle(time.Second); !errors.Is(context.Cause(r.ctx), syscall.EIO) || r.Status().Zxid != 1 {
 			t.Errorf("cause %v, status %+v", context.Cause(r.ctx), r.Status())
 		}
 	})
@@ -64,11 +65,12 @@ func TestUnreadableEntryStopsTheMemberWithoutAPanic(t *testing.T) {
 func TestLateNominationDeposesNobody(t *testing.T) {
 	running(t, 3, func(t *testing.T, c *cluster) {
 		leader, a, b := c.roles()
-		term := c.up[a].raft.CurrentTerm()
-		if _, err := c.up[a].deliver(b, &peer.Message{Kind: peer.TimeoutNow, Term: term - 1}, nil); err != nil {
+		term := c.term(a)
+		late := &pb.Message{Type: pb.MsgTimeoutNow.Enum(), From: new(uint64(b)), To: new(uint64(a)), Term: new(term - 1)}
+		if err := c.tell(a, b, peer.Raft, peer.AppendRaft(nil, late)[5:]); err != nil {
 			t.Fatal(err)
 		}
-		if c.idle(time.Second); !c.up[leader].leadsIn(term) {
+		if c.idle(time.Second); !c.leadsIn(leader, term) {
 			t.Error("the leader was deposed")
 		}
 	})
@@ -78,17 +80,12 @@ func TestSlowDisksReplaceAKilledLeaderInOneElection(t *testing.T) {
 	running(t, 3, func(t *testing.T, c *cluster) {
 		leader, a, b := c.roles()
 		c.idle(time.Second)
-		term := c.up[a].raft.CurrentTerm()
+		term := c.term(a)
 		for _, id := range []int{a, b} {
-			c.disk(id).SetHook(func(op vfs.Op) error {
-				if op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir {
-					c.idle(rankDelay / 5)
-				}
-				return nil
-			})
+			c.slowDisk(id, rankDelay/5)
 		}
 		c.kill(leader)
-		if c.idle(raftTimeout); !c.up[min(a, b)].leadsIn(term + 1) {
+		if c.idle(raftTimeout); !c.leadsIn(min(a, b), term+1) {
 			t.Errorf("after term %d: %+v", term, c.up[a].Status())
 		}
 	})

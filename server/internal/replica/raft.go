@@ -1,102 +1,232 @@
 package replica
 
 import (
-	"cmp"
-	"context"
+	"bytes"
+	"fmt"
 	"log/slog"
-	"math"
+	"runtime/debug"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/raft"
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
 
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/peer"
 )
 
-func (r *Replica) raftConfig() *raft.Config {
-	c := raft.DefaultConfig()
-	c.LocalID = serverID(r.cfg.ID)
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = raftTimeout, raftTimeout, raftTimeout
-	c.CommitTimeout = tick
-	c.MaxAppendEntries = 32
-	c.ShutdownOnRemove = false
-	c.NoLegacyTelemetry = true
-	// Snapshots and compaction are left to compact.
-	c.SnapshotThreshold, c.TrailingLogs, c.SnapshotInterval = math.MaxInt64, math.MaxInt64, 24*time.Hour
-	c.Logger = hclog.NewNullLogger()
-	if r.log.Enabled(r.ctx, slog.LevelDebug) {
-		c.Logger = hclog.New(&hclog.LoggerOptions{
-			Name: "raft", Level: hclog.Warn, DisableTime: true,
-			Output: slog.NewLogLogger(r.log.Handler(), slog.LevelDebug).Writer(),
-		})
-	}
-	return c
+// The core is Raft, and what is on its way in and out. Raft has no goroutine of
+// its own: whoever has news for it takes mu, and sends what comes of the news.
+// Nothing that holds mu waits for the network, a sync or the tree. It may read the log.
+type core struct {
+	mu   sync.Mutex
+	node *raft.RawNode
+
+	last, commit uint64        // indexes in the log
+	unheard      time.Duration // since the leader's last heartbeat
+	notice       position      // the leader's latest
+	inbox        []byte        // on the leader, parcels for the next entries
+	scratch      []byte
+	links        map[lane]*link
+	transfers    map[int]uint64 // the snapshots being sent: their indexes, by member
+	offered      *image         // the snapshot that Raft is being asked to take
+	restored     uint64         // the index of the last one that it took
+
+	writes  []write       // for the disk
+	applies []*pb.Message // for the machine
 }
 
-// startRaft loads the newest snapshot and starts Raft, which runs until the
-// member stops.
+// A view says who leads, as far as the member knows.
+type view struct {
+	leader int // 0 if there is none
+	term   uint64
+}
+
+func (r *Replica) leader() int { return r.view.Load().leader }
+func (r *Replica) leads() bool { return r.leader() == r.cfg.ID }
+
+// startRaft loads the snapshot, and has Raft carry on from there.
 func (r *Replica) startRaft(founded bool) error {
-	node, err := raft.NewRaft(r.raftConfig(), fsm{r}, r.disk, &stableStore{r: r}, snapshotStore{r.store.Snapshots, r}, transport{r})
-	if err != nil {
+	if err := r.loadSnapshot(); err != nil {
 		return err
 	}
-	r.raft = node
-	changes := make(chan raft.Observation, 1)
-	node.RegisterObserver(raft.NewObserver(changes, false, func(o *raft.Observation) bool {
-		switch o.Data.(type) {
-		case raft.LeaderObservation, raft.RaftState:
-			return true
+	r.drive(func() {
+		var err error
+		r.node, err = raft.NewRawNode(&raft.Config{
+			ID: uint64(r.cfg.ID), Storage: storage{r}, Applied: r.store.Snapshot().Index, AsyncStorageWrites: true,
+			HeartbeatTick: int(tick / raftTick), ElectionTick: int(raftTimeout / raftTick),
+			PreVote: true, CheckQuorum: true, StepDownOnRemoval: true, DisableProposalForwarding: true,
+			MaxSizePerMsg: 1 << 20, MaxInflightMsgs: 32, MaxInflightBytes: 16 << 20, MaxCommittedSizePerReady: 4 << 20,
+			Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(r.log.Handler(), slog.LevelDebug)},
+		})
+		if err != nil {
+			panic(err)
 		}
-		return false
-	}))
-	close(r.running)
-	r.tasks.Go(func() {
-		for r.ctx.Err() == nil {
-			r.noteLeader()
-			select {
-			case <-changes:
-			case <-r.ctx.Done():
+		r.view.Store(&view{term: r.store.State().Term})
+		r.commit = r.node.BasicStatus().GetCommit()
+		for _, m := range r.members() {
+			if m.ID != r.cfg.ID {
+				r.want(m.ID) // so that a leader need not wait to dial again
 			}
 		}
-		_ = node.Shutdown().Error() // always nil
+		if founded || countVoters(r.members()) == 1 { // nobody else will, so there is no timeout to wait for
+			r.campaign()
+		}
 	})
-	r.warnOfOtherMembers()
-	if members := r.members(); founded || r.voters() == 1 && slices.ContainsFunc(members, r.isOwnVote) {
-		r.campaign() // nobody else will, so there is no timeout to wait for
-	}
-	return context.Cause(r.ctx)
+	close(r.running)
+	return nil
 }
 
-func (r *Replica) noteLeader() {
-	_, id := r.raft.LeaderWithID()
-	leader := memberID(id)
-	if leader == r.cfg.ID && !r.leads() {
-		leader = 0
+// locked runs f with the core locked, unless the member has stopped. Raft
+// panics when it cannot read the log or finds an invariant broken, and that
+// stops only this member.
+func (r *Replica) locked(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer func() {
+		if p := recover(); p != nil {
+			r.stop(fmt.Errorf("raft: %v\n%s", p, debug.Stack()))
+		}
+	}()
+	if r.ctx.Err() == nil {
+		f()
 	}
-	if leader == r.route.Load().leader {
+}
+
+// drive is locked for an f that has news, and passes on all that follows from it.
+func (r *Replica) drive(f func()) {
+	r.locked(func() {
+		f()
+		for more := true; more; more = r.node.HasReady() {
+			r.takeReady()
+			r.commitOnNotice()
+			r.pump()
+		}
+		r.sendNotices()
+		r.flushLinks()
+	})
+}
+
+// takeReady hands Raft's output to the disk, the machine and the links.
+func (r *Replica) takeReady() {
+	if !r.node.HasReady() {
 		return
 	}
-	r.setLeader(leader)
-	if leader != 0 && !r.standalone() {
-		r.elections.Add(1)
-		r.log.Info("leader elected", "leader", leader, "term", r.raft.CurrentTerm())
+	rd := r.node.Ready()
+	now, commit := *r.view.Load(), r.commit
+	if rd.SoftState != nil {
+		now.leader = int(rd.Lead)
+	}
+	if rd.HardState != nil {
+		now.term, r.commit = rd.GetTerm(), rd.GetCommit()
+	}
+	if n := len(rd.Entries); n > 0 {
+		r.last = rd.Entries[n-1].GetIndex()
+	}
+	r.see(now)
+	for _, m := range rd.Messages {
+		switch {
+		case m.GetType() == pb.MsgStorageAppend:
+			r.queueWrite(m, rd.MustSync)
+		case m.GetType() == pb.MsgStorageApply:
+			r.applies = append(r.applies, m)
+			r.unapplied.raise()
+		case m.GetType() == pb.MsgApp && len(m.Entries) == 0 && r.commit > commit: // a notice has said it
+		default:
+			r.send(m)
+		}
 	}
 }
 
-func (r *Replica) leads() bool { return r.raft.State() == raft.Leader }
-
-// leadsIn reports whether the member is running, and still leads in term.
-func (r *Replica) leadsIn(term uint64) bool {
-	return r.ctx.Err() == nil && r.leads() && r.raft.CurrentTerm() == term
+// see takes note of a change of leader or term, which may have lost proposals.
+func (r *Replica) see(now view) {
+	if now == *r.view.Load() {
+		return
+	}
+	r.view.Store(new(now))
+	r.inbox, r.unheard = nil, 0
+	r.outbox.rewind()
+	if now.leader != 0 && !r.standalone() {
+		r.elections.Add(1)
+		r.tasks.Go(func() { r.log.Info("leader elected", "leader", now.leader, "term", now.term) })
+	}
 }
 
-// campaign starts an election at once, with no pre-vote.
+// send puts one of Raft's messages on its way.
+func (r *Replica) send(m *pb.Message) {
+	to := lane{int(m.GetTo()), peer.Control}
+	switch m.GetType() {
+	case pb.MsgSnap:
+		r.startTransfer(to.member)
+		return
+	case pb.MsgApp:
+		if _, busy := r.transfers[to.member]; busy && r.progress()[to.member].State == tracker.StateProbe {
+			m.Entries = nil // it could only refuse them, ten times a second
+		}
+		to.kind = peer.Bulk
+	case pb.MsgAppResp:
+		to.kind = peer.Bulk
+	case pb.MsgHeartbeatResp:
+		if bytes.Equal(m.Context, fromNotice) {
+			return
+		}
+	}
+	l := r.link(to)
+	l.out = peer.AppendRaft(l.out, m)
+}
+
+// step gives Raft a message from another member.
+func (r *Replica) step(m *pb.Message) {
+	switch m.GetType() {
+	case pb.MsgPreVote, pb.MsgVote, pb.MsgTimeoutNow:
+		if !r.store.State().MayVote {
+			return
+		}
+	case pb.MsgVoteResp:
+		// Raft would take office on others' votes before its own term is stored. After a
+		// crash it could then lead that term again, and give one index two entries.
+		if r.takeReady(); m.GetTerm() == r.view.Load().term && m.GetTerm() > r.store.State().Term {
+			r.queueWrite(&pb.Message{Responses: []*pb.Message{m}}, true)
+			return
+		}
+	case pb.MsgHeartbeat:
+		// Raft takes a heartbeat's commit index on trust, and this member may
+		// have lost its disk since the leader saw it store that entry.
+		m.Commit, r.unheard = nil, 0
+	case pb.MsgAppResp:
+		// Nor does a leader ever forget what a member once stored, and so only a
+		// snapshot brings back one that lacks it.
+		if id := int(m.GetFrom()); m.GetReject() && m.GetTerm() == r.view.Load().term && m.GetIndex() <= r.progress()[id].Match {
+			r.startTransfer(id)
+			return
+		}
+	}
+	_ = r.node.Step(m) // which refuses responses from strangers
+}
+
+// keepTime runs Raft's clock. It never waits for the tree, as supervise does.
+func (r *Replica) keepTime() {
+	for n := 1; pause(r.ctx, raftTick); n++ {
+		r.drive(func() {
+			if r.store.State().MayVote {
+				r.node.Tick()
+			}
+			if r.unheard += raftTick; r.unheard > 2*raftTimeout {
+				_ = r.node.ForgetLeader() // which an observer would never do
+			}
+			if n%int(raftTimeout/raftTick) == 0 {
+				r.pingLinks()
+			}
+		})
+	}
+}
+
 func (r *Replica) campaign() {
-	_, _ = r.deliver(r.cfg.ID, &peer.Message{Kind: peer.TimeoutNow, Term: r.raft.CurrentTerm()}, nil) // if it fails, the timeout does it later
+	if r.store.State().MayVote {
+		_ = r.node.Campaign() // always nil
+	}
 }
 
 // rankDelay separates the voters' attempts to replace a dead leader. It is
@@ -104,94 +234,20 @@ func (r *Replica) campaign() {
 const rankDelay = 30 * time.Millisecond
 
 // replaceLeader stands for election without waiting for a timeout, because the
-// leader's port refuses connections: its process is gone.
-func (r *Replica) replaceLeader(dead int) {
-	rivals := slices.DeleteFunc(r.members(), func(m member.Member) bool { return m.Observer || m.ID == dead })
+// leader's port refuses connections: its process is gone. The other voters must
+// have seen that too, or they ignore the pre-vote.
+func (r *Replica) replaceLeader(dead view) {
+	rivals := slices.DeleteFunc(r.members(), func(m member.Member) bool { return m.Observer || m.ID == dead.leader })
 	rank := slices.IndexFunc(rivals, r.isOwnVote)
-	if rank < 0 || !pause(r.ctx, time.Duration(rank)*rankDelay) || !r.inbound.enter(r.ctx) {
+	if rank < 0 || !pause(r.ctx, time.Duration(rank)*rankDelay) {
 		return
 	}
-	// On slow disks a rival's election may still be under way, with this member's vote.
-	_, id := r.raft.LeaderWithID()
-	vacant := (memberID(id) == dead || id == "" && r.votedFor == 0) && r.raft.State() == raft.Follower
-	if r.inbound.leave(); vacant {
-		r.campaign()
-	}
-}
-
-func (r *Replica) isOwnVote(m member.Member) bool { return m.ID == r.cfg.ID && !m.Observer }
-
-// Raft's configuration is the one record of membership. A server's ID is the
-// member's in decimal, and its address is the rest of its server.N line.
-
-func serverID(id int) raft.ServerID { return raft.ServerID(strconv.Itoa(id)) }
-
-func memberID(id raft.ServerID) int {
-	n, _ := strconv.Atoi(string(id)) // no leader is "", and so 0
-	return n
-}
-
-// loneAddress stands for a server that has no peer port.
-const loneAddress = "standalone"
-
-func toServer(m member.Member) raft.Server {
-	s := raft.Server{ID: serverID(m.ID), Address: loneAddress}
-	if m.Observer {
-		s.Suffrage = raft.Nonvoter
-	}
-	if m.Observer = false; m.Host != "" {
-		s.Address = raft.ServerAddress(m.Spec())
-	}
-	return s
-}
-
-func toMembers(c raft.Configuration) []member.Member {
-	members := make([]member.Member, len(c.Servers))
-	for i, s := range c.Servers {
-		members[i], _ = member.Parse(memberID(s.ID), string(s.Address)) // a lone server has only an ID
-		members[i].ID, members[i].Observer = memberID(s.ID), s.Suffrage != raft.Voter
-	}
-	slices.SortFunc(members, func(a, b member.Member) int { return cmp.Compare(a.ID, b.ID) })
-	return members
-}
-
-// members returns the latest membership, which may not be committed yet, or
-// the configured one if the member has learnt none.
-func (r *Replica) members() []member.Member {
-	if r.isRunning() {
-		if members := toMembers(r.raft.GetConfiguration().Configuration()); len(members) > 0 {
-			return members
-		}
-	}
-	return slices.Clone(r.cfg.Members)
-}
-
-func (r *Replica) voters() (n int) {
-	for _, s := range r.raft.GetConfiguration().Configuration().Servers {
-		if s.Suffrage == raft.Voter {
-			n++
-		}
-	}
-	return n
-}
-
-// configText returns the server lines of /zookeeper/config. They leave out
-// client addresses: Curator would replace its connection string with them,
-// whether or not it can reach them.
-func configText(c raft.Configuration) string {
-	var text strings.Builder
-	for _, m := range toMembers(c) {
-		if m.Client = ""; m.Host != "" {
-			text.WriteString(m.String() + "\n")
-		}
-	}
-	return text.String()
-}
-
-func (r *Replica) warnOfOtherMembers() {
-	same := func(a, b member.Member) bool { return a.ID == b.ID && a.Observer == b.Observer }
-	listed := slices.SortedFunc(slices.Values(r.cfg.Members), func(a, b member.Member) int { return cmp.Compare(a.ID, b.ID) })
-	if stored := toMembers(r.raft.GetConfiguration().Configuration()); len(listed) > 0 && len(stored) > 0 && !slices.EqualFunc(listed, stored, same) {
-		r.log.Warn("the server.N lines differ from the stored membership, which counts; change it with `paddock members`", "stored", stored)
-	}
+	await(r.ctx, raftTimeout, func() (filled bool) {
+		r.drive(func() {
+			if filled = *r.view.Load() != (view{term: dead.term}); !filled {
+				r.campaign()
+			}
+		})
+		return filled
+	})
 }

@@ -1,9 +1,9 @@
 // Package replica keeps one member's copy of the tree in step with its
-// ensemble, on hashicorp/raft.
+// ensemble, on go.etcd.io/raft.
 //
-// A proposal waits in the outbox. The pump hands it to the leader, whose own
-// pump packs everything that waits into one log entry. Every member's machine
-// applies the entry, and the member that made the proposal answers it.
+// A proposal waits in the outbox, and is pumped to the leader, which packs all
+// that waits into one log entry. Every member's machine applies the entry, and
+// the member that made the proposal answers it.
 package replica
 
 import (
@@ -17,19 +17,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/paddock-zk/paddock/server/internal/member"
-	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/store"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 const (
-	// raftTimeout is Raft's heartbeat, election and lease timeout.
+	// raftTimeout is the least silence that starts an election, or ends a leader's term.
 	raftTimeout = 500 * time.Millisecond
-	// tick paces session reports, expiry and the checks on health.
+	// raftTick is the step of Raft's clock.
+	raftTick = raftTimeout / 10
+	// tick paces heartbeats, session reports, expiry and the checks on health.
 	tick = 100 * time.Millisecond
 	// patience is how long a member keeps its clients without a leader, or
 	// with none of its proposals applied, before it sends them elsewhere.
@@ -41,7 +40,7 @@ const (
 // ErrClosed is the cause of the end of a Replica that was closed.
 var ErrClosed = errors.New("server closed")
 
-// Config describes a member. FS and Dir suffice for a lone one.
+// Config describes a member. FS, Dir and SnapshotBytes suffice for a lone one.
 type Config struct {
 	FS          vfs.FS
 	Dir, LogDir string
@@ -83,43 +82,33 @@ type Listener interface {
 
 // A Replica is one member of an ensemble. It is safe for concurrent use.
 type Replica struct {
-	cfg   Config
-	log   *slog.Logger
-	store *store.Store
-	disk  *logStore
-	me    identity
+	cfg      Config
+	log      *slog.Logger
+	store    *store.Store
+	seed     string // the hash of the seed file, if there is one
+	listener Listener
 
 	ctx   context.Context
 	stop  context.CancelCauseFunc
 	tasks sync.WaitGroup
 	close func() error
 
-	// raft may be used once running is closed, which is after the member has
-	// joined an ensemble.
-	raft    *raft.Raft
-	running chan struct{}
-	rpcs    chan raft.RPC
-	poke    signal // a peer that has joined was heard from
+	core    // may be used once running is closed
+	machine machine
+	outbox  outbox
+	office  office
 
-	machine  machine
-	listener Listener
-	outbox   outbox
-	inbox    inbox
-	links    links
-	office   office
+	view       atomic.Pointer[view]
+	membership atomic.Pointer[[]member.Member] // as Raft has applied it; empty until the member has a snapshot
+	elections  atomic.Uint64                   // leaders seen
+	diskSteps  atomic.Uint64                   // odd during a write
 
-	work      signal                    // the pump has something to send
-	committed signal                    // an entry was applied
-	route     atomic.Pointer[route]     // the way to the current leader
-	upstream  atomic.Pointer[peer.Conn] // the latest stream to a leader
-	inbound   gate                      // held while Raft handles a peer's request
-	following atomic.Uint64             // the term of the leader's request that holds inbound
-	votedFor  int                       // since a leader's last request; guarded by inbound
-	snapping  gate                      // held while a snapshot is taken or installed
-	changing  gate                      // held during a change of membership
-	elections atomic.Uint64             // leaders seen
-	ready     chan struct{}             // closed when first serving
-	readyOnce sync.Once
+	running              signal // closed when the member has joined an ensemble
+	ready                signal // closed when it first serves
+	readyOnce            sync.Once
+	poke                 signal    // a peer that has joined was heard from
+	unwritten, unapplied signal    // the core has work for persist, or for apply
+	receiving, changing  semaphore // held while a snapshot arrives, or membership changes
 }
 
 // New opens the member's data. The Replica does nothing until Start.
@@ -142,29 +131,22 @@ func open(cfg Config) (*Replica, error) {
 	}
 	r := &Replica{
 		cfg: cfg, log: cfg.Logger, store: st,
-		running: make(chan struct{}), ready: make(chan struct{}), rpcs: make(chan raft.RPC),
-		poke: newSignal(), work: newSignal(), committed: newSignal(),
-		inbound: newGate(), snapping: newGate(), changing: newGate(),
+		core:    core{links: map[lane]*link{}, transfers: map[int]uint64{}},
+		running: newSignal(), ready: newSignal(), poke: newSignal(), unwritten: newSignal(), unapplied: newSignal(),
+		receiving: make(semaphore, 1), changing: make(semaphore, 1),
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.close = sync.OnceValue(r.shutDown)
-	r.disk = &logStore{Log: st.Log, r: r}
-	r.machine.init()
-	r.inbox.room = newSignal()
+	r.machine.tree, r.machine.Senders = tree.New(), map[int]sender{}
 	r.outbox.restart(cfg.ID)
-	r.setLeader(0)
+	r.view.Store(&view{})
+	r.membership.Store(new([]member.Member))
 	return r, nil
 }
 
 func (c *Config) setDefaults() {
 	if len(c.Members) == 0 {
 		c.ID = 1
-	}
-	if c.LogDir == "" {
-		c.LogDir = c.Dir
-	}
-	if c.SnapshotBytes == 0 {
-		c.SnapshotBytes = 32 << 20
 	}
 	if c.SweepInterval == 0 {
 		c.SweepInterval = time.Minute
@@ -192,9 +174,9 @@ func (r *Replica) Start(l Listener) {
 			r.stop(err)
 			return
 		}
-		r.tasks.Go(r.pump)
-		r.tasks.Go(r.compact)
-		r.supervise()
+		for _, task := range []func(){r.persist, r.apply, r.keepTime, r.supervise, r.compact} {
+			r.tasks.Go(task)
+		}
 	})
 }
 
@@ -219,24 +201,16 @@ func (r *Replica) fail(err error) error {
 func (r *Replica) Close() error { return r.close() }
 
 func (r *Replica) shutDown() error {
-	if r.isRunning() && r.ctx.Err() == nil && r.leads() {
+	if r.ctx.Err() == nil && r.leads() {
 		r.handOver()
 	}
 	r.stop(ErrClosed)
+	r.locked(func() {}) // a client that is still in Hurry may start a task
 	if r.cfg.Peers != nil {
 		r.cfg.Peers.Close()
 	}
 	r.tasks.Wait()
 	return r.store.Close()
-}
-
-func (r *Replica) isRunning() bool {
-	select {
-	case <-r.running:
-		return true
-	default:
-		return false
-	}
 }
 
 // RLock returns the tree for reading. No command is applied until RUnlock.
@@ -252,17 +226,13 @@ func (r *Replica) RUnlock() { r.machine.mu.RUnlock() }
 // and may be called with the tree locked. Commands are applied once each, in
 // the order of the calls, whatever happens to the leader meanwhile; only
 // Listener.Reset leaves an outcome unknown. The caller bounds how many wait.
-func (r *Replica) Propose(cmd []byte, w Waiter) {
-	r.ProposeAtLeisure(cmd, w)
-	r.Hurry()
-}
+//
+// The command waits up to a tenth of a second for others to share its log entry,
+// unless Hurry is called.
+func (r *Replica) Propose(cmd []byte, w Waiter) { r.outbox.add(cmd, w) }
 
-// ProposeAtLeisure is Propose for a command that can wait a tenth of a second
-// for others to share its log entry.
-func (r *Replica) ProposeAtLeisure(cmd []byte, w Waiter) { r.outbox.add(cmd, w) }
-
-// Hurry ends the wait of what was proposed at leisure.
-func (r *Replica) Hurry() { r.work.raise() }
+// Hurry sends what has been proposed. It does not wait for the network.
+func (r *Replica) Hurry() { r.drive(r.outbox.hurry) }
 
 // Serving reports whether the member has caught up with a leader and is still
 // in touch with it. It changes only while the tree is write-locked, or when

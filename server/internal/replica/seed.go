@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/store"
 	"github.com/paddock-zk/paddock/server/internal/tree"
@@ -87,43 +85,20 @@ func removeSeed(fsys vfs.FS, dir string) error {
 	return nil
 }
 
-// writeFirstState gives the founder entry 1 of term 1: the membership, in the
-// log, or in a snapshot if there is a seed. Raft then takes it to the others.
-// It starts afresh, since an earlier try may have been cut short.
+// writeFirstState gives the founder a snapshot at entry 1 of term 1, with the
+// membership and any seed. Raft then takes it to the others.
 func (r *Replica) writeFirstState(members []member.Member) error {
-	var c raft.Configuration
-	for _, m := range members {
-		c.Servers = append(c.Servers, toServer(m))
-	}
-	if err := r.store.State.SetUint64(keyTerm, 1); err != nil {
-		return err
-	}
-	if err := r.disk.DeleteRange(1, 1); err != nil {
-		return err
-	}
-	var t *tree.Tree
-	seeded, err := readSeed(r.cfg.FS, r.cfg.Dir, func(seed io.Reader) (err error) {
+	t := tree.New()
+	if _, err := readSeed(r.cfg.FS, r.cfg.Dir, func(seed io.Reader) (err error) {
 		t, err = tree.Read(seed)
 		return err
-	})
-	if err != nil {
-		return err
-	} else if !seeded {
-		return r.disk.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(c)})
-	}
-	first := &image{Version: imageVersion, Ledger: ledger{Index: 1}}
-	if text := configText(c); text != "" {
-		t.SetConfig(0, text)
-	}
-	first.tree = t.Snapshot()
-	sink, err := r.store.Snapshots.Create(raft.SnapshotVersionMax, 1, 1, c, 1, transport{r})
-	if err != nil {
+	}); err != nil {
 		return err
 	}
-	if err := first.Persist(sink); err != nil {
-		return errors.Join(err, sink.Cancel())
+	if !r.standalone() {
+		t.SetConfig(0, configText(members))
 	}
-	return sink.Close()
+	return r.save(&image{Version: imageVersion, ledger: ledger{Index: 1, Term: 1, Members: members}, frozen: t.Snapshot()})
 }
 
 // Salvage writes a backup of a stopped member's data to w. It applies the whole
@@ -142,24 +117,19 @@ func Salvage(cfg Config, w io.Writer) error {
 	}
 	defer r.Close()
 	r.listener = nobody{}
-	snapshot, err := r.newestSnapshot()
-	if err == nil && snapshot.Index > 0 {
-		var body io.ReadCloser
-		if _, body, err = r.store.Snapshots.Open(snapshot.ID); err == nil {
-			err = errors.Join(fsm{r}.Restore(body), body.Close())
+	if err := r.loadSnapshot(); err != nil {
+		return err
+	}
+	for _, last := r.store.Log.Bounds(); r.machine.Index < last; {
+		e, err := r.store.Log.Entry(r.machine.Index + 1)
+		if err == nil {
+			_, _, err = r.applyEntry(e)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	for index := snapshot.Index + 1; err == nil; index++ {
-		var entry raft.Log
-		if err = r.store.Log.GetLog(index, &entry); err == nil && entry.Type == raft.LogCommand {
-			err = r.applyEntry(&entry)
-		} else if err == nil && entry.Type == raft.LogConfiguration {
-			fsm{r}.StoreConfiguration(index, raft.DecodeConfiguration(entry.Data))
-		}
-	}
-	if errors.Is(err, raft.ErrLogNotFound) {
-		_, err = r.machine.image().tree.WriteTo(w)
-	}
+	_, err = r.machine.image().frozen.WriteTo(w)
 	return err
 }
 

@@ -17,10 +17,13 @@ func (s signal) raise() {
 	}
 }
 
-func (s signal) clear() {
+// await waits until s is raised, and returns false if ctx ended first.
+func (s signal) await(ctx context.Context) bool {
 	select {
 	case <-s:
-	default:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
@@ -40,34 +43,28 @@ func (s signal) wait(ctx context.Context, d time.Duration) bool {
 // pause waits for d, and returns false if ctx ended first.
 func pause(ctx context.Context, d time.Duration) bool { return signal(nil).wait(ctx, d) }
 
-// A gate is a lock that may be held across I/O: a wait for it can be
-// abandoned, and does not stop the clock of testing/synctest.
-type gate chan struct{}
+// A semaphore admits as many as its capacity.
+type semaphore chan struct{}
 
-func newGate() gate { return make(gate, 1) }
-
-func (g gate) enter(ctx context.Context) bool {
-	if g.try() {
-		return true
-	}
+func (s semaphore) enter(ctx context.Context) bool {
 	select {
-	case g <- struct{}{}:
+	case s <- struct{}{}:
 		return true
 	case <-ctx.Done():
 		return false
 	}
 }
 
-func (g gate) try() bool {
+func (s semaphore) try() bool {
 	select {
-	case g <- struct{}{}:
+	case s <- struct{}{}:
 		return true
 	default:
 		return false
 	}
 }
 
-func (g gate) leave() { <-g }
+func (s semaphore) leave() { <-s }
 
 // A redial paces attempts to reach a peer: quick at first, since a member
 // that restarts is back in milliseconds, and never slower than five a second.
@@ -76,4 +73,16 @@ type redial struct{ last time.Duration }
 func (d *redial) next() time.Duration {
 	d.last = min(max(2*d.last, 2*time.Millisecond), 200*time.Millisecond)
 	return d.last
+}
+
+// await waits up to d for a condition that nothing signals.
+func await(ctx context.Context, d time.Duration, met func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
+	for delay := (redial{}); !met(); {
+		if !pause(ctx, delay.next()) {
+			return false
+		}
+	}
+	return true
 }

@@ -2,138 +2,143 @@ package replica
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"sort"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 )
 
 // An image is the machine at one moment. As the body of a snapshot it is a
-// frame with the ledger in JSON, and then the tree in the tree's own format.
+// frame with the version and the ledger in JSON, and then the tree in the tree's
+// own format.
 type image struct {
 	Version int
-	Ledger  ledger
-	tree    *tree.Snapshot
+	ledger
+	frozen *tree.Snapshot
+	tree   *tree.Tree // of an image that was read
 }
 
 const imageVersion = 1
 
+// image returns at once, and the result can be written while writes go on.
 func (m *machine) image() *image {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	im := &image{imageVersion, m.ledger, m.tree.Snapshot()}
-	im.Ledger.Senders = maps.Clone(m.Senders)
+	im := &image{Version: imageVersion, ledger: m.ledger, frozen: m.tree.Snapshot()}
+	im.Senders = maps.Clone(m.Senders)
 	return im
 }
 
-// Snapshot returns at once; Raft persists the image while writes go on.
-func (r fsm) Snapshot() (raft.FSMSnapshot, error) {
-	if err := context.Cause(r.ctx); err != nil {
-		return nil, err // Apply has been skipping entries
-	}
-	return r.machine.image(), nil
-}
-
-func (im *image) Persist(sink raft.SnapshotSink) error {
+func (im *image) write(w io.Writer) error {
 	head, err := json.Marshal(im)
 	if err == nil {
-		_, err = sink.Write(wire.AppendBuffer(nil, head))
+		_, err = w.Write(wire.AppendBuffer(nil, head))
 	}
 	if err == nil {
-		_, err = im.tree.WriteTo(sink)
+		_, err = im.frozen.WriteTo(w)
 	}
 	return err
 }
 
-func (im *image) Release() {}
-
-// Restore replaces the machine. The outcomes and watch events that it skips
-// can never be delivered, so clients are dropped.
-func (r fsm) Restore(body io.ReadCloser) error {
-	in := bufio.NewReader(body)
-	var im image
-	var t *tree.Tree
+func readImage(body io.Reader) (*image, error) {
+	in, im := bufio.NewReader(body), new(image)
 	head, err := wire.ReadFrame(in, nil, 1<<20)
 	if err == nil {
-		err = json.Unmarshal(head, &im)
+		err = json.Unmarshal(head, im)
 	}
 	if err == nil && im.Version != imageVersion {
 		err = fmt.Errorf("it has format version %d, and this server reads version %d", im.Version, imageVersion)
 	}
 	if err == nil {
-		t, err = tree.Read(in)
+		im.tree, err = tree.Read(in)
 	}
-	if err != nil {
-		_, damage := io.Copy(io.Discard, in) // the store names a damaged file when it reaches the end
-		return r.fail(fmt.Errorf("load the snapshot in %s: %w", r.cfg.Dir, cmp.Or(damage, err)))
+	return im, err
+}
+
+func (r *Replica) save(im *image) error { return r.store.SaveSnapshot(im.Index, im.Term, im.write) }
+
+// loadSnapshot restores the stored snapshot, if there is one.
+func (r *Replica) loadSnapshot() error {
+	if r.store.Snapshot().Index == 0 {
+		return nil
 	}
-	m := &r.machine
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.tree, m.ledger = t, im.Ledger
-	if m.Senders == nil {
-		m.Senders = map[int]sender{}
+	var im *image
+	if err := r.store.ReadSnapshot(func(body io.Reader) (err error) { im, err = readImage(body); return err }); err != nil {
+		return fmt.Errorf("load the snapshot in %s: %w", r.cfg.Dir, err)
 	}
-	m.advance(m.Index)
-	r.reset()
+	r.restore(im)
 	return nil
 }
 
+// install makes a leader's snapshot this member's whole state.
+func (r *Replica) install(im *image) error {
+	r.log.Info("installing a snapshot", "entry", im.Index)
+	im.frozen = im.tree.Snapshot()
+	err := r.save(im)
+	if err == nil {
+		err = r.store.Log.Delete(0, math.MaxUint64)
+	}
+	if err == nil {
+		r.restore(im)
+	}
+	return err
+}
+
+// restore replaces the machine. The outcomes and watch events that it skips
+// can never be delivered, so clients are dropped.
+func (r *Replica) restore(im *image) {
+	m := &r.machine
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.tree, m.ledger, m.Senders = im.tree, im.ledger, map[int]sender{}
+	maps.Copy(m.Senders, im.Senders)
+	r.membership.Store(new(im.Members))
+	m.advance(m.Index, m.Term)
+	r.reset()
+}
+
 // compact takes a snapshot whenever the log has grown enough, and then drops
-// the log before it. Raft's own triggers count entries, whose sizes vary ten
-// thousandfold. The threshold grows with the tree, which keeps the cost per
+// the log before it. The threshold grows with the tree, which keeps the cost per
 // write flat.
 func (r *Replica) compact() {
-	for pause(r.ctx, tick) && r.snapping.enter(r.ctx) {
-		last, err := r.newestSnapshot()
-		if err == nil && r.machine.applied.Load() > last.Index && r.disk.BytesAfter(last.Index) >= max(r.cfg.SnapshotBytes, last.Size) {
-			// A failure of the disk stops the member through the store. Others,
-			// such as a pending change of membership, pass by the next tick.
-			if err := r.raft.Snapshot().Error(); err != nil {
-				r.log.Debug("snapshot put off", "reason", err)
-			}
-		} else if err == nil {
-			err = r.trim(last)
+	for pause(r.ctx, tick) {
+		// Raft may read any entry that it has not seen applied, so those must stay in its reach.
+		last, applied := r.store.Snapshot(), uint64(0)
+		r.locked(func() { applied = r.node.BasicStatus().Applied })
+		if applied > last.Index && r.store.Log.BytesAfter(last.Index) >= max(r.cfg.SnapshotBytes, last.Size) {
+			_ = r.fail(r.save(r.machine.image()))
 		}
-		r.snapping.leave()
-		_ = r.fail(err)
+		_ = r.fail(r.trim(applied))
 	}
 }
 
-func (r *Replica) newestSnapshot() (raft.SnapshotMeta, error) {
-	list, err := r.store.Snapshots.List()
-	if len(list) == 0 {
-		return raft.SnapshotMeta{}, err
-	}
-	return *list[0], nil
-}
-
-// trim drops entries that snapshot covers. It keeps a short tail for members
+// trim drops applied entries that the snapshot covers. It keeps a short tail for members
 // that lag a little, and a long one for a member that is catching up: under
 // load it would otherwise need a new snapshot by the time it had loaded one.
-func (r *Replica) trim(snapshot raft.SnapshotMeta) error {
-	first, err := r.disk.FirstIndex()
-	if err != nil || first == 0 || first >= snapshot.Index {
-		return err
-	}
-	tail := r.disk.BytesAfter(snapshot.Index) + r.cfg.SnapshotBytes/4
-	if need := r.links.oldestNeeded(); need != 0 && r.leads() {
-		tail = max(tail, min(r.disk.BytesAfter(need-1), catchUpBytes+4*snapshot.Size))
-	}
-	drop := sort.Search(int(snapshot.Index-first), func(i int) bool { return r.disk.BytesAfter(first+uint64(i)) < tail })
-	if drop == 0 {
+func (r *Replica) trim(applied uint64) error {
+	log, snapshot := r.store.Log, r.store.Snapshot()
+	first, _ := log.Bounds()
+	limit := min(snapshot.Index, applied)
+	if first == 0 || first >= limit {
 		return nil
 	}
-	return r.store.Log.DeleteRange(first, first+uint64(drop)-1)
+	tail := log.BytesAfter(snapshot.Index) + r.cfg.SnapshotBytes/4
+	r.locked(func() {
+		for id, p := range r.progress() {
+			if has := max(p.Match, r.transfers[id]); has > 0 && r.inTouch(id) {
+				tail = max(tail, min(log.BytesAfter(has-1), catchUpBytes+4*snapshot.Size))
+			}
+		}
+	})
+	drop := sort.Search(int(limit-first), func(i int) bool { return log.BytesAfter(first+uint64(i)) < tail })
+	return log.Delete(first, first+uint64(drop)-1)
 }
 
 // catchUpBytes, plus four times the snapshot, bounds the log kept for a member
@@ -146,7 +151,7 @@ func (r *Replica) Backup(ctx context.Context, w io.Writer) error {
 	if err := r.barrier(ctx); err != nil {
 		return err
 	}
-	_, err := r.machine.image().tree.WriteTo(w)
+	_, err := r.machine.image().frozen.WriteTo(w)
 	return err
 }
 
@@ -161,6 +166,7 @@ func (r *Replica) barrier(ctx context.Context) error {
 	defer cancel()
 	done := newSignal()
 	r.Propose(nil, done)
+	r.Hurry()
 	select {
 	case <-done:
 		return nil

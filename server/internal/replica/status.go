@@ -24,13 +24,11 @@ type Status struct {
 
 // Status returns the member's status. The tree must not be locked by the caller.
 func (r *Replica) Status() Status {
-	s := Status{ID: r.cfg.ID, Leader: r.route.Load().leader, Elections: r.elections.Load()}
+	now := r.view.Load()
+	s := Status{ID: r.cfg.ID, Leader: now.leader, Term: now.term, Elections: r.elections.Load()}
 	t := r.RLock()
 	s.Applied, s.Zxid, s.Digest, s.ConfigVersion = r.machine.Index, t.Zxid(), t.Digest(), t.ConfigVersion()
 	r.RUnlock()
-	if r.isRunning() {
-		s.Term = r.raft.CurrentTerm()
-	}
 	if !r.standalone() {
 		s.Members = r.members()
 	}
@@ -59,7 +57,7 @@ type Report struct {
 
 // Survey asks every member for its status, this one included.
 func (r *Replica) Survey(ctx context.Context) []Report {
-	ctx, cancel := context.WithTimeout(ctx, peer.GreetTimeout)
+	ctx, cancel := context.WithTimeout(ctx, peer.Timeout)
 	defer cancel()
 	own := r.Status()
 	if r.standalone() {
@@ -99,19 +97,13 @@ func (r *Replica) Lags() map[int]uint64 {
 	if r.standalone() || !r.Serving() || !r.leads() {
 		return nil
 	}
-	for _, m := range r.members() {
-		if m.ID == r.cfg.ID {
-			continue
-		}
-		if stored := r.links.progress(m.ID); stored > 0 {
-			lags[m.ID] = applied - min(stored, applied)
-		}
+	for id, stored := range r.stored() {
+		lags[id] = applied - min(stored, applied)
 	}
 	return lags
 }
 
 // DiskUse returns the bytes in the member's snapshot and in its log.
 func (r *Replica) DiskUse() (snapshot, log int64) {
-	newest, _ := r.newestSnapshot() // compact reports a failure
-	return newest.Size, r.disk.BytesAfter(0)
+	return r.store.Snapshot().Size, r.store.Log.BytesAfter(0)
 }

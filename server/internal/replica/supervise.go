@@ -18,34 +18,31 @@ func (r *Replica) supervise() {
 		}
 		active = r.listener.Active(active[:0])
 		r.office.note(active)
-		if r.leads() {
-			r.govern()
+		now := r.view.Load()
+		if now.leader == r.cfg.ID {
+			r.govern(now.term)
 		} else {
 			r.office.leave()
 		}
-		r.Hurry() // which also sends a follower's news of sessions
 
-		finished := r.disk.finished.Load()
-		stalled := slow.observe(r.disk.started.Load() > finished, finished) >= stallLimit && r.leads() && r.voters() > 1
-		if was := r.office.stalled.Swap(stalled); stalled && !was {
-			r.log.Warn("standing down, because the disk has stalled")
-			r.tasks.Go(r.nominate)
+		steps := r.diskSteps.Load()
+		if stalled := slow.observe(steps%2 == 1, steps); stalled > 0 && stalled%stallLimit == 0 && r.leads() {
+			r.log.Warn("the disk has stalled, so another member is asked to lead")
+			r.tasks.Go(r.handOver)
 		}
 
 		waited := stuck.observe(r.outbox.waiting())
 		if waited > 0 && waited%time.Second == 0 {
-			r.resend()
+			r.outbox.rewind()
 		}
-		// A firewall may have forgotten the stream, which TCP takes minutes to notice.
-		if conn := r.upstream.Load(); conn != nil && waited > 0 && waited%(patience/2) == 0 {
-			conn.Close()
-		}
-		if max(waited, leaderless.observe(r.route.Load().leader == 0, 0)) >= patience && r.Serving() && !r.standalone() {
+		if max(waited, leaderless.observe(now.leader == 0, 0)) >= patience && r.Serving() && !r.standalone() {
 			r.log.Warn("dropping clients, because no leader is in reach")
 			r.machine.mu.Lock()
 			r.reset()
 			r.machine.mu.Unlock()
 		}
+		r.locked(r.report)
+		r.Hurry()
 	}
 }
 

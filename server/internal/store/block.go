@@ -7,7 +7,6 @@ import (
 	"io"
 
 	"github.com/paddock-zk/paddock/internal/wire"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/wal"
 )
 
@@ -32,33 +31,39 @@ func encodeBlock(magic string, payload []byte) []byte {
 	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 }
 
-// readBlock verifies the block that starts a file. It returns the payload and
-// the rest of the file.
-func readBlock(f vfs.File, name, magic string) (*wire.Decoder, *io.SectionReader, error) {
+// readFile verifies the block that starts a file, and passes on the file's path,
+// the payload and the rest.
+func (s *Store) readFile(file, magic string, use func(name string, payload []byte, rest *io.SectionReader) error) error {
+	name := s.path(file)
+	f, err := s.fs.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
 	size, err := f.Size()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	b := make([]byte, blockStartSize)
 	if _, err := f.ReadAt(b, 0); err != nil && !errors.Is(err, io.EOF) {
-		return nil, nil, err
+		return err
 	}
 	if string(b[:len(magic)]) != magic {
-		return nil, nil, wal.Damaged(name, "does not start with %s", magic)
+		return wal.Damaged(name, "does not start with %s", magic)
 	}
 	if v := binary.BigEndian.Uint32(b[8:]); v != version {
-		return nil, nil, wal.UnknownVersion(name, v)
+		return wal.UnknownVersion(name, v)
 	}
 	end := blockStartSize + int64(binary.BigEndian.Uint32(b[12:]))
 	if end+4 > size {
-		return nil, nil, wal.Damaged(name, "is cut short")
+		return wal.Damaged(name, "is cut short")
 	}
 	b = make([]byte, end+4)
 	if _, err := f.ReadAt(b, 0); err != nil {
-		return nil, nil, err
+		return err
 	}
 	if crc32.Checksum(b[:end], castagnoli) != binary.BigEndian.Uint32(b[end:]) {
-		return nil, nil, wal.Damaged(name, "fails its checksum")
+		return wal.Damaged(name, "fails its checksum")
 	}
-	return wire.NewDecoder(b[blockStartSize:end]), io.NewSectionReader(f, end+4, size-end-4), nil
+	return use(name, b[blockStartSize:end], io.NewSectionReader(f, end+4, size-end-4))
 }

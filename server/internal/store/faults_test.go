@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
@@ -19,34 +18,27 @@ import (
 type view struct {
 	term     uint64
 	snapshot string
-	log      []*raft.Log
+	log      []*pb.Entry
 }
 
 func (v view) String() string {
 	text := fmt.Sprintf("term %d, snapshot %q, log", v.term, v.snapshot)
 	for _, e := range v.log {
-		text += fmt.Sprintf(" %d/%d/%x", e.Index, e.Term, crc32.ChecksumIEEE(e.Data))
+		text += fmt.Sprintf(" %d/%d/%x", e.GetIndex(), e.GetTerm(), crc32.ChecksumIEEE(e.Data))
 	}
 	return text
 }
 
-func describeSnapshot(index, term uint64, c raft.Configuration, body []byte) string {
-	return fmt.Sprintf("%d/%d/%v/%x", index, term, c, crc32.ChecksumIEEE(body))
+func describeSnapshot(index, term uint64, text string) string {
+	return fmt.Sprintf("%d/%d/%x", index, term, crc32.ChecksumIEEE([]byte(text)))
 }
 
 func readSnapshot(s *Store) (string, error) {
-	list, err := s.Snapshots.List()
-	if len(list) == 0 {
-		return "", err
+	if s.Snapshot().Index == 0 {
+		return "", nil
 	}
-	meta, r, err := s.Snapshots.Open(list[0].ID)
-	if err != nil {
-		return "", err
-	}
-	defer r.Close()
-	data := make([]byte, meta.Size)
-	_, err = io.ReadFull(r, data) // Damage must show even to a reader that never asks for more.
-	return describeSnapshot(meta.Index, meta.Term, meta.Configuration, data), err
+	text, err := loadText(s)
+	return describeSnapshot(s.Snapshot().Index, s.Snapshot().Term, text), err
 }
 
 // look opens the store and reads all of it.
@@ -55,14 +47,13 @@ func look(m *vfs.Mem) (*Store, view, error) {
 	if err != nil {
 		return nil, view{}, err
 	}
-	term, termErr := s.State.GetUint64(termKey)
 	snapshot, err := readSnapshot(s)
-	v := view{term: term, snapshot: snapshot}
+	v := view{term: s.State().Term, snapshot: snapshot}
 	for i, last := s.Log.Bounds(); i > 0 && i <= last; i++ {
-		v.log = append(v.log, new(raft.Log))
-		err = errors.Join(err, s.Log.GetLog(i, v.log[len(v.log)-1]))
+		e, failure := s.Log.Entry(i)
+		v.log, err = append(v.log, e), errors.Join(err, failure)
 	}
-	return s, v, errors.Join(termErr, err)
+	return s, v, err
 }
 
 // A life drives a store until its first error, and keeps a model of it.
@@ -92,7 +83,7 @@ func (l *life) open(m *vfs.Mem) {
 }
 
 func (l *life) setTerm(term uint64) {
-	l.step(func() error { return l.store.State.SetUint64(termKey, term) }, view{term, l.now.snapshot, l.now.log})
+	l.step(func() error { return setTerm(l.store, term) }, view{term, l.now.snapshot, l.now.log})
 }
 
 func (l *life) append(from, to uint64) {
@@ -101,19 +92,19 @@ func (l *life) append(from, to uint64) {
 	for i := range batch {
 		views = append(views, view{l.now.term, l.now.snapshot, slices.Concat(l.now.log, batch[:i+1])})
 	}
-	l.step(func() error { return l.store.Log.StoreLogs(batch) }, views...)
+	l.step(func() error { return l.store.Log.Append(batch) }, views...)
 }
 
 func (l *life) delete(from, to uint64) {
-	log := slices.DeleteFunc(slices.Clone(l.now.log), func(e *raft.Log) bool { return from <= e.Index && e.Index <= to })
-	l.step(func() error { return l.store.Log.DeleteRange(from, to) }, view{l.now.term, l.now.snapshot, log})
+	log := slices.DeleteFunc(slices.Clone(l.now.log), func(e *pb.Entry) bool { return from <= e.GetIndex() && e.GetIndex() <= to })
+	l.step(func() error { return l.store.Log.Delete(from, to) }, view{l.now.term, l.now.snapshot, log})
 }
 
 // snapshot stores a snapshot, after which a restart leaves the given log.
-func (l *life) snapshot(index uint64, log []*raft.Log) {
+func (l *life) snapshot(index uint64, log []*pb.Entry) {
 	term := l.now.term
 	l.step(func() error { return snapshot(l.store, index, term) },
-		view{term, describeSnapshot(index, term, members, []byte(body(index))), log})
+		view{term, describeSnapshot(index, term, text(index)), log})
 }
 
 // live takes a store through each kind of change.
@@ -121,7 +112,7 @@ func live(m *vfs.Mem) *life {
 	l := &life{}
 	l.open(m)
 	l.setTerm(1)
-	l.append(1, 1)
+	l.snapshot(1, nil)
 	l.append(2, 7)
 	l.append(8, 13)
 	l.append(14, 15)
@@ -163,11 +154,11 @@ func (l *life) verify(m *vfs.Mem, rng *rand.Rand) error {
 		return fmt.Errorf("found\n%s\nand after another power loss\n%s\n%w", found, again, err)
 	}
 	_, last := s.Log.Bounds()
-	if newest := s.Snapshots.newest.Load(); newest != nil {
-		last = max(last, newest.Index)
-	}
 	next := life{store: s, now: found}
-	next.setTerm(9)
+	if next.setTerm(9); s.Snapshot().Index == 0 {
+		next.snapshot(1, nil)
+	}
+	last = max(last, s.Snapshot().Index)
 	next.append(last+1, last+2)
 	_, final, err := look(m.Crash(rng))
 	if err = errors.Join(next.err, err); err != nil || final.String() != next.now.String() {

@@ -1,102 +1,62 @@
 package store
 
 import (
-	"bytes"
-	"encoding/binary"
-	"fmt"
+	"encoding/json"
 	"io"
-	"maps"
-	"slices"
-	"sync/atomic"
+	"reflect"
 
-	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/wal"
 )
 
-// The state file is one block, whose payload is a key (string) and a value
-// (buffer) for each key in order.
+// The state file is one block, whose payload is a State in JSON.
 const (
 	stateFile  = "state"
 	stateMagic = "PADDKSTA"
 )
 
-// State is a raft.StableStore for a few small values, such as the term and the
-// vote. It is safe for concurrent use, and reads never wait for a write.
+// A State says whose data directory this is, and what that member has promised.
 type State struct {
-	fs     vfs.FS
-	name   string
-	values atomic.Pointer[map[string][]byte] // durable; replaced, never changed
-	gate   gate
+	ID         int
+	Standalone bool
+	Birth      uint64   // tells this directory from a wiped one with the same ID
+	Founders   []uint64 // the births of the ensemble's first voters; empty until joined
+	MayVote    bool     // a founder, or has once caught up
+
+	Term, Vote uint64
+	LastChange uint64 // the index of the last change of membership that was applied
 }
 
-func newState(fs vfs.FS, name string) *State {
-	s := &State{fs: fs, name: name, gate: newGate()}
-	s.values.Store(&map[string][]byte{})
-	return s
+// State returns the durable state. It never waits for a write.
+func (s *Store) State() State { return *s.state.Load() }
+
+func (s *Store) loadState() error {
+	return s.readFile(stateFile, stateMagic, func(name string, payload []byte, rest *io.SectionReader) error {
+		if json.Unmarshal(payload, s.state.Load()) != nil || rest.Size() > 0 {
+			return wal.Damaged(name, "is malformed")
+		}
+		return nil
+	})
 }
 
-func (s *State) load() error {
-	f, err := s.fs.Open(s.name)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	d, rest, err := readBlock(f, s.name, stateMagic)
-	if err != nil {
-		return err
-	}
-	for values := *s.values.Load(); d.Len() > 0; {
-		key := d.Text()
-		values[key] = d.Buffer()
-	}
-	if d.Err() != nil || rest.Size() > 0 {
-		return wal.Damaged(s.name, "is malformed")
-	}
-	return nil
-}
-
-// Get returns a key's value, or nil if it has none. It never fails.
-func (s *State) Get(key []byte) ([]byte, error) {
-	return slices.Clone((*s.values.Load())[string(key)]), nil
-}
-
-// GetUint64 returns the value stored by SetUint64, or 0 if the key has none.
-func (s *State) GetUint64(key []byte) (uint64, error) {
-	switch value := (*s.values.Load())[string(key)]; len(value) {
-	case 0:
-		return 0, nil
-	case 8:
-		return binary.BigEndian.Uint64(value), nil
-	}
-	return 0, fmt.Errorf("%s: the value of %q is not a number", s.name, key)
-}
-
-// SetUint64 is Set for a number.
-func (s *State) SetUint64(key []byte, value uint64) error {
-	return s.Set(key, binary.BigEndian.AppendUint64(nil, value))
-}
-
-// Set durably stores a value, unless the key has it already. After an error the
-// file may hold either value, so every later Set fails too.
-func (s *State) Set(key, value []byte) error {
-	return s.gate.do(func() error {
-		values := maps.Clone(*s.values.Load())
-		if old, ok := values[string(key)]; ok && bytes.Equal(old, value) {
+// Update durably changes the state, unless change leaves it as it is. After an
+// error the file may hold either, so every later Update fails too.
+func (s *Store) Update(change func(*State)) error {
+	return s.stateGate.Do(func() error {
+		next := s.State()
+		if change(&next); reflect.DeepEqual(next, s.State()) {
 			return nil
 		}
-		values[string(key)] = slices.Clone(value)
-		var payload []byte
-		for _, k := range slices.Sorted(maps.Keys(values)) {
-			payload = wire.AppendBuffer(wire.AppendString(payload, k), values[k])
+		payload, err := json.Marshal(next)
+		if err == nil {
+			err = vfs.WriteAtomic(s.fs, s.path(stateFile), func(w io.Writer) error {
+				_, err := w.Write(encodeBlock(stateMagic, payload))
+				return err
+			})
 		}
-		s.gate.err = vfs.WriteAtomic(s.fs, s.name, func(w io.Writer) error {
-			_, err := w.Write(encodeBlock(stateMagic, payload))
-			return err
-		})
-		if s.gate.err == nil {
-			s.values.Store(&values)
+		if err == nil {
+			s.state.Store(&next)
 		}
-		return s.gate.err
+		return err
 	})
 }

@@ -1,5 +1,5 @@
-// Package store keeps a member's durable state: the Raft log, the newest
-// snapshot, and the term and vote. It leaves other files in its directories alone.
+// Package store keeps a member's durable state: the Raft log, a snapshot, and
+// its identity, term and vote. It leaves other files in its directories alone.
 package store
 
 import (
@@ -9,9 +9,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/wal"
@@ -29,15 +28,20 @@ type Options struct {
 	OnSync      func(time.Duration) // see wal.Options
 }
 
-// Store is an open data directory. A new one needs a value in State before its
-// first entry or snapshot, as Raft sees to by saving its term.
+// A Store is an open data directory. It is safe for concurrent use. A new one
+// needs a State first, then a snapshot, and then entries.
 type Store struct {
-	Log       *wal.Log
-	Snapshots *Snapshots
-	State     *State
+	Log *wal.Log
 
-	locks []io.Closer
+	fs                      vfs.FS
+	dir                     string
+	locks                   []io.Closer
+	state                   atomic.Pointer[State]
+	snapshot                atomic.Pointer[Snapshot]
+	stateGate, snapshotGate vfs.Gate
 }
+
+func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
 
 // Exists reports whether a Store has saved anything in dir.
 func Exists(fsys vfs.FS, dir string) (bool, error) {
@@ -45,104 +49,78 @@ func Exists(fsys vfs.FS, dir string) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return used(names), err
-}
-
-func used(names []string) bool {
-	return slices.Contains(names, stateFile) || slices.ContainsFunc(names, snapshotName.MatchString)
+	return slices.Contains(names, stateFile) || slices.Contains(names, snapshotFile), err
 }
 
 // Open creates and locks the directories, finishes what a crash interrupted, and
 // makes what it finds durable. It fails with vfs.ErrLocked if they are in use, and
 // with wal.ErrDamaged if a part is damaged or missing. It does not read the
-// snapshot's body, which is verified as it is restored.
+// snapshot's body.
 func Open(fsys vfs.FS, opts Options) (*Store, error) {
-	s := &Store{
-		Snapshots: &Snapshots{fs: fsys, dir: opts.Dir, gate: newGate()},
-		State:     newState(fsys, filepath.Join(opts.Dir, stateFile)),
-	}
-	if err := s.open(fsys, opts); err != nil {
+	s := &Store{fs: fsys, dir: opts.Dir, stateGate: vfs.NewGate(), snapshotGate: vfs.NewGate()}
+	s.state.Store(&State{})
+	s.snapshot.Store(&Snapshot{})
+	if err := s.open(opts); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Store) open(fsys vfs.FS, opts Options) error {
-	logDir := filepath.Join(cmp.Or(opts.LogDir, opts.Dir), logSubdir)
-	for _, dir := range []string{logDir, opts.Dir} {
-		if err := fsys.MkdirAll(dir); err != nil {
-			return err
-		}
+func (s *Store) open(opts Options) error {
+	logDir := filepath.Join(cmp.Or(opts.LogDir, s.dir), logSubdir)
+	if err := errors.Join(s.fs.MkdirAll(logDir), s.fs.MkdirAll(s.dir)); err != nil {
+		return err
 	}
-	for _, dir := range []string{opts.Dir, logDir} {
-		lock, err := fsys.Lock(dir)
+	for _, dir := range []string{s.dir, logDir} {
+		lock, err := s.fs.Lock(dir)
 		if err != nil {
 			return err
 		}
 		s.locks = append(s.locks, lock)
 	}
-	names, err := fsys.List(opts.Dir)
-	if err != nil {
+	names, err := s.fs.List(s.dir)
+	hasState, hasSnapshot := slices.Contains(names, stateFile), slices.Contains(names, snapshotFile)
+	if err == nil && slices.Contains(names, snapshotFile+vfs.TempSuffix) { // first, in case it filled the disk
+		err = s.fs.Remove(s.path(snapshotFile + vfs.TempSuffix))
+	}
+	if err == nil && hasState { // The last process may have died between a rename and its sync.
+		err = errors.Join(s.fs.SyncDir(s.dir), s.loadState())
+	}
+	if err == nil && hasSnapshot {
+		err = s.openSnapshot(func(h Snapshot, _ io.Reader) error { s.snapshot.Store(&h); return nil })
+	}
+	if err == nil {
+		s.Log, err = wal.Open(s.fs, logDir, wal.Options{SegmentSize: opts.SegmentSize, OnSync: opts.OnSync, MustExist: hasState || hasSnapshot})
+	}
+	switch {
+	case err != nil:
 		return err
+	case !hasState && (hasSnapshot || s.Log.Used()):
+		return wal.Damaged(s.path(stateFile), "is missing, though this server has run before (is dataDir right?)")
+	case !hasSnapshot && s.Log.Used():
+		return wal.Damaged(s.path(snapshotFile), "is missing, and the log in %s carries on from it", logDir)
 	}
-	hasState := slices.Contains(names, stateFile)
-	if hasState {
-		// The last process may have died between a rename and its sync.
-		if err := errors.Join(fsys.SyncDir(opts.Dir), s.State.load()); err != nil {
-			return err
-		}
-	}
-	if err := s.Snapshots.load(names); err != nil {
-		return err
-	}
-	for _, name := range names {
-		if unfinishedName.MatchString(name) { // first, in case they filled the disk
-			if err := fsys.Remove(s.Snapshots.path(name)); err != nil {
-				return err
-			}
-		}
-	}
-	s.Log, err = wal.Open(fsys, logDir, wal.Options{SegmentSize: opts.SegmentSize, OnSync: opts.OnSync, MustExist: used(names)})
-	if err != nil {
-		return err
-	}
-	if !hasState && (used(names) || s.Log.Highest() > 0) {
-		return wal.Damaged(s.State.name, "is missing, though this server has run before (is dataDir right?)")
-	}
-	if err := s.reconcile(logDir); err != nil {
-		return err
-	}
-	s.Snapshots.prune(names)
-	return nil
+	return s.reconcile(logDir)
 }
 
 // reconcile makes sure that the log carries on from the snapshot.
 func (s *Store) reconcile(logDir string) error {
 	first, last := s.Log.Bounds()
-	snapshot := s.Snapshots.newest.Load()
-	switch {
-	case snapshot == nil && first != 1 && s.Log.Highest() > 1: // a founder may take back entry 1
-		return wal.Damaged(s.Snapshots.dir, "has no snapshot file, and the log in %s no longer starts at entry 1", logDir)
-	case snapshot == nil || last == 0 || first-1 == snapshot.Index:
+	switch snapshot := s.Snapshot(); {
+	case last == 0 || first-1 == snapshot.Index || s.Log.Term(snapshot.Index) == snapshot.Term:
 		return nil
 	case first > snapshot.Index:
-		return wal.Damaged(s.Snapshots.path(snapshot.ID), "ends at entry %d, and the log in %s starts at entry %d",
-			snapshot.Index, logDir, first)
-	case last >= snapshot.Index:
-		var entry raft.Log
-		if err := s.Log.GetLog(snapshot.Index, &entry); err != nil || entry.Term == snapshot.Term {
-			return err
-		}
+		return wal.Damaged(s.path(snapshotFile), "ends at entry %d, and the log in %s starts at entry %d", snapshot.Index, logDir, first)
 	}
 	// The crash came between installing a leader's snapshot and emptying the log.
-	return s.Log.DeleteRange(first, last)
+	return s.Log.Delete(first, last)
 }
 
-// Close syncs the log and releases the directories. It may be called again.
+// Close releases the directories. It may be called again.
 func (s *Store) Close() (err error) {
-	s.State.gate.close()
-	s.Snapshots.gate.close()
+	s.stateGate.Close()
+	s.snapshotGate.Close()
 	if s.Log != nil {
 		err = s.Log.Close()
 	}

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/wal"
@@ -19,8 +20,6 @@ import (
 var (
 	options = Options{Dir: "/data", LogDir: "/log", SegmentSize: 2000}
 	logDir  = filepath.Join(options.LogDir, logSubdir)
-	termKey = []byte("term")
-	members = raft.Configuration{Servers: []raft.Server{{ID: "1", Address: "a:1"}, {Suffrage: raft.Nonvoter, ID: "2", Address: "b:2"}}}
 )
 
 func check(t testing.TB, err error) {
@@ -35,33 +34,38 @@ func open(t testing.TB, m *vfs.Mem) *Store {
 	t.Helper()
 	s, err := Open(m, options)
 	check(t, err)
-	check(t, s.State.SetUint64(termKey, 1))
+	check(t, setTerm(s, 1))
 	return s
 }
 
-func entries(from, to, term uint64) (list []*raft.Log) {
+func setTerm(s *Store, term uint64) error { return s.Update(func(s *State) { s.Term = term }) }
+
+func entries(from, to, term uint64) (list []*pb.Entry) {
 	for i := from; i <= to; i++ {
-		list = append(list, &raft.Log{Index: i, Term: term, Data: fmt.Appendf(nil, "%0*d", 40+i%3*300, i*term)})
+		list = append(list, &pb.Entry{Index: new(i), Term: &term, Data: fmt.Appendf(nil, "%0*d", 40+i%3*300, i*term)})
 	}
 	return list
 }
 
-func body(index uint64) string { return strings.Repeat(fmt.Sprint("snapshot ", index), 80) }
+func text(index uint64) string { return strings.Repeat(fmt.Sprint("snapshot ", index), 80) }
 
-func begin(s *Store, index, term uint64) (raft.SnapshotSink, error) {
-	sink, err := s.Snapshots.Create(raft.SnapshotVersionMax, index, term, members, 1, nil)
-	if err == nil {
-		_, _ = io.WriteString(sink, body(index)) // Close must report a failure.
-	}
-	return sink, err
+func saveText(s *Store, index, term uint64, text string) error {
+	return s.SaveSnapshot(index, term, func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	})
 }
 
-func snapshot(s *Store, index, term uint64) error {
-	sink, err := begin(s, index, term)
-	if err != nil {
+func snapshot(s *Store, index, term uint64) error { return saveText(s, index, term, text(index)) }
+
+// loadText reads no further than the end, so damage must show to a reader that never asks for more.
+func loadText(s *Store) (string, error) {
+	data := make([]byte, s.Snapshot().Size)
+	err := s.ReadSnapshot(func(r io.Reader) error {
+		_, err := io.ReadFull(r, data)
 		return err
-	}
-	return sink.Close()
+	})
+	return string(data), err
 }
 
 func put(t testing.TB, m *vfs.Mem, name string, data []byte) {
@@ -107,7 +111,7 @@ func TestLogMustCarryOnFromSnapshot(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := vfs.NewMem()
 			s := open(t, m)
-			check(t, s.Log.StoreLogs(entries(5, 8, 1)))
+			check(t, s.Log.Append(entries(5, 8, 1)))
 			if c.index > 0 {
 				check(t, snapshot(s, c.index, c.term))
 			}
@@ -127,14 +131,14 @@ func TestLogMustCarryOnFromSnapshot(t *testing.T) {
 func TestMissingPartIsRefused(t *testing.T) {
 	for _, compactTo := range []uint64{2, 4} {
 		for prefix, named := range map[string]string{
-			filepath.Join(options.Dir, stateFile):  stateFile,
-			filepath.Join(options.Dir, "snapshot"): "no snapshot",
-			filepath.Clean(options.Dir):            stateFile,
-			logDir:                                 logDir,
+			filepath.Join(options.Dir, stateFile):    stateFile,
+			filepath.Join(options.Dir, snapshotFile): snapshotFile + " is missing",
+			filepath.Clean(options.Dir):              stateFile,
+			logDir:                                   logDir,
 		} {
 			m := vfs.NewMem()
 			s := open(t, m)
-			check(t, errors.Join(s.Log.StoreLogs(entries(1, 4, 1)), snapshot(s, 4, 1), s.Log.DeleteRange(1, compactTo), s.Close()))
+			check(t, errors.Join(s.Log.Append(entries(1, 4, 1)), snapshot(s, 4, 1), s.Log.Delete(1, compactTo), s.Close()))
 			for _, name := range files(t, m, options.Dir, logDir) {
 				if strings.HasPrefix(name, prefix) {
 					check(t, m.Remove(name))
@@ -148,11 +152,15 @@ func TestMissingPartIsRefused(t *testing.T) {
 	}
 }
 
-func TestFirstEntryCanBeTakenBack(t *testing.T) {
+func TestFirstSnapshotCanBeTakenBack(t *testing.T) {
 	m := vfs.NewMem()
 	s := open(t, m)
-	check(t, errors.Join(s.Log.StoreLogs(entries(1, 1, 1)), s.Log.DeleteRange(1, 100)))
-	check(t, open(t, m.Crash(nil)).Log.StoreLogs(entries(1, 1, 1)))
+	check(t, errors.Join(snapshot(s, 1, 1), s.RemoveSnapshot(), s.RemoveSnapshot()))
+	for _, s := range []*Store{s, open(t, m.Crash(rand.New(rand.NewPCG(1, 1))))} {
+		if got := s.Snapshot(); got != (Snapshot{}) {
+			t.Errorf("snapshot = %+v", got)
+		}
+	}
 }
 
 func TestSecondOpenIsRefused(t *testing.T) {
@@ -164,10 +172,9 @@ func TestSecondOpenIsRefused(t *testing.T) {
 			t.Errorf("Open(%+v) = %v", opts, err)
 		}
 	}
-	sink, err := begin(s, 1, 1)
-	check(t, errors.Join(err, s.Close(), s.Close()))
-	for i, err := range []error{sink.Close(), s.State.SetUint64(termKey, 1), s.Log.StoreLogs(entries(1, 1, 1))} {
-		if !errors.Is(err, wal.ErrClosed) {
+	check(t, errors.Join(s.Close(), s.Close()))
+	for i, err := range []error{snapshot(s, 1, 1), setTerm(s, 1), s.Log.Append(entries(1, 1, 1))} {
+		if !errors.Is(err, vfs.ErrClosed) {
 			t.Errorf("write %d after Close = %v", i, err)
 		}
 	}
@@ -189,12 +196,12 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 		}
 	}
 	s := open(t, m)
-	_, err := begin(s, 3, 1) // never finished
-	check(t, errors.Join(err, snapshot(s, 1, 1), snapshot(s, 2, 1)))
+	check(t, errors.Join(snapshot(s, 1, 1), snapshot(s, 2, 1)))
+	put(t, m, "/data/"+snapshotFile+vfs.TempSuffix, []byte("never finished"))
 	m = m.Crash(nil)
 	open(t, m)
 	got, err := m.List("/data")
-	if want := slices.Sorted(slices.Values(append(others, "version-2", stateFile, snapshotID(2)))); !slices.Equal(got, want) {
+	if want := slices.Sorted(slices.Values(append(others, "version-2", stateFile, snapshotFile))); !slices.Equal(got, want) {
 		t.Errorf("files = %q, %v, want %q", got, err, want)
 	}
 	if got, err := Exists(m, "/data"); !got {
@@ -205,32 +212,20 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 func TestSnapshotReplacement(t *testing.T) {
 	m := vfs.NewMem()
 	s := open(t, m)
-	slow, err := begin(s, 6, 1)
-	check(t, errors.Join(err, snapshot(s, 5, 1)))
-	_, r, err := s.Snapshots.Open(snapshotID(5))
-	check(t, errors.Join(err, snapshot(s, 9, 2)))
-	if got, err := io.ReadAll(r); string(got) != body(5) || err != nil {
-		t.Errorf("the replaced snapshot read as %d bytes, %v", len(got), err)
+	check(t, errors.Join(snapshot(s, 5, 1), snapshot(s, 9, 2), snapshot(s, 6, 1)))
+	cancelled := errors.New("cancelled")
+	if err := s.SaveSnapshot(10, 2, func(io.Writer) error { return cancelled }); !errors.Is(err, cancelled) {
+		t.Errorf("an unfinished snapshot = %v", err)
 	}
-	if err := slow.Close(); !errors.Is(err, ErrStaleSnapshot) {
-		t.Errorf("closing an older snapshot = %v", err)
-	}
-
-	cancelled, err := begin(s, 10, 2)
-	check(t, errors.Join(err, cancelled.Cancel()))
-	if cancelled.Close() == nil {
-		t.Error("Close after Cancel succeeded")
-	}
-	again, err := begin(s, 9, 2)
-	check(t, errors.Join(err, again.Close(), again.Close(), again.Cancel()))
-
-	want := []*raft.SnapshotMeta{{Version: 1, ID: again.ID(), Index: 9, Term: 2, Configuration: members, ConfigurationIndex: 1, Size: int64(len(body(9)))}}
 	if got := files(t, m, options.Dir); len(got) != 2 {
 		t.Errorf("files = %q, want the state and one snapshot", got)
 	}
-	for _, s := range []*Store{s, open(t, m.Crash(nil))} {
-		if got, err := s.Snapshots.List(); !reflect.DeepEqual(got, want) {
-			t.Errorf("List = %+v, %v", got, err)
+	for i := range 2 {
+		if i > 0 {
+			s = open(t, m.Crash(nil))
+		}
+		if got, err := loadText(s); got != text(9) || err != nil || s.Snapshot().Index != 9 || s.Snapshot().Term != 2 {
+			t.Errorf("snapshot %+v, %v", s.Snapshot(), err)
 		}
 	}
 }
@@ -247,16 +242,11 @@ func TestLargeSnapshotIsSyncedInSteps(t *testing.T) {
 		return nil
 	})
 	data := strings.Repeat("0123456789", syncStep/3)
-	sink, err := begin(s, 1, 1)
-	check(t, err)
-	_, err = io.WriteString(sink, data)
-	check(t, errors.Join(err, sink.Close()))
+	check(t, saveText(s, 1, 1, data))
 	if most != syncStep {
 		t.Errorf("up to %d bytes were unsynced", most)
 	}
-	_, r, err := s.Snapshots.Open(sink.ID())
-	check(t, err)
-	if got, err := io.ReadAll(r); string(got) != body(1)+data || err != nil {
+	if got, err := loadText(s); got != data || err != nil {
 		t.Errorf("read %d bytes, %v", len(got), err)
 	}
 }
@@ -264,25 +254,19 @@ func TestLargeSnapshotIsSyncedInSteps(t *testing.T) {
 func TestState(t *testing.T) {
 	m := vfs.NewMem()
 	s := open(t, m)
-	check(t, s.State.Set([]byte("vote"), []byte("abc")))
+	want := State{ID: 2, Birth: 1 << 63, Founders: []uint64{1 << 63, 7}, MayVote: true, Term: 1, Vote: 3, LastChange: 9}
+	check(t, s.Update(func(s *State) { *s = want }))
 	m = m.Crash(nil)
-	s = open(t, m)
-	if got, err := s.State.Get([]byte("vote")); string(got) != "abc" {
-		t.Errorf("Get = %q, %v", got, err)
-	}
-	if got, err := s.State.GetUint64([]byte("absent")); got != 0 || err != nil {
-		t.Errorf("GetUint64 of an absent key = %d, %v", got, err)
-	}
-	if _, err := s.State.GetUint64([]byte("vote")); err == nil {
-		t.Error("GetUint64 of text succeeded")
+	if s = open(t, m); !reflect.DeepEqual(s.State(), want) {
+		t.Errorf("State = %+v", s.State())
 	}
 
 	broken := errors.New("broken disk")
 	m.SetHook(func(vfs.Op) error { return broken })
-	check(t, s.State.SetUint64(termKey, 1)) // unchanged, so no write
-	failure := s.State.SetUint64(termKey, 2)
+	check(t, setTerm(s, 1)) // unchanged, so no write
+	failure := setTerm(s, 2)
 	m.SetHook(nil)
-	if later := s.State.SetUint64(termKey, 1); !errors.Is(failure, broken) || !errors.Is(later, broken) {
+	if later := setTerm(s, 1); !errors.Is(failure, broken) || !errors.Is(later, broken) {
 		t.Errorf("Set = %v, then %v", failure, later)
 	}
 }
@@ -292,15 +276,13 @@ func TestState(t *testing.T) {
 func fuzzFile(f *testing.F, name, magic string) {
 	m := vfs.NewMem()
 	check(f, snapshot(open(f, m), 1, 1))
+	check(f, open(f, m.Crash(nil)).readFile(name, magic, func(_ string, payload []byte, rest *io.SectionReader) error {
+		tail, err := io.ReadAll(rest)
+		f.Add(true, payload, tail)
+		f.Add(false, encodeBlock(magic, payload), tail)
+		return err
+	}))
 	name = filepath.Join(options.Dir, name)
-	file, err := m.Open(name)
-	check(f, err)
-	payload, rest, err := readBlock(file, name, magic)
-	check(f, err)
-	tail, err := io.ReadAll(rest)
-	check(f, err)
-	f.Add(true, payload.Rest(), tail)
-	f.Add(false, encodeBlock(magic, payload.Rest()), tail)
 	f.Fuzz(func(t *testing.T, wrap bool, head, tail []byte) {
 		if wrap {
 			head = encodeBlock(magic, head)
@@ -318,7 +300,7 @@ func fuzzFile(f *testing.F, name, magic string) {
 }
 
 func FuzzState(f *testing.F)    { fuzzFile(f, stateFile, stateMagic) }
-func FuzzSnapshot(f *testing.F) { fuzzFile(f, snapshotID(1), snapshotMagic) }
+func FuzzSnapshot(f *testing.F) { fuzzFile(f, snapshotFile, snapshotMagic) }
 
 func BenchmarkOpenToFirstEntry(b *testing.B) {
 	root, n := b.TempDir(), 0
@@ -326,6 +308,6 @@ func BenchmarkOpenToFirstEntry(b *testing.B) {
 		n++
 		s, err := Open(vfs.OS, Options{Dir: filepath.Join(root, fmt.Sprint(n))})
 		check(b, err)
-		check(b, errors.Join(s.State.SetUint64(termKey, 1), s.Log.StoreLogs(entries(1, 1, 1)), s.Close()))
+		check(b, errors.Join(setTerm(s, 1), s.Log.Append(entries(1, 1, 1)), s.Close()))
 	}
 }

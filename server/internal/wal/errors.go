@@ -5,13 +5,9 @@ import (
 	"fmt"
 )
 
-var (
-	// ErrDamaged matches the refusal of data that is damaged, missing or at odds
-	// with the rest.
-	ErrDamaged = errors.New("stored data is damaged")
-	// ErrClosed reports use after Close.
-	ErrClosed = errors.New("storage is closed")
-)
+// ErrDamaged matches the refusal of data that is damaged, missing or at odds
+// with the rest.
+var ErrDamaged = errors.New("stored data is damaged")
 
 // Damaged returns an ErrDamaged that names the file, its fault and the remedy.
 func Damaged(name, format string, args ...any) error {

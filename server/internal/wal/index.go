@@ -3,7 +3,7 @@ package wal
 import (
 	"slices"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
 )
 
 // A place locates an entry's record.
@@ -11,23 +11,23 @@ type place struct {
 	offset  int64
 	size    uint32
 	segment uint32 // the low bits of its number
+	term    uint64
+	change  bool // whether the entry changes the membership
 }
 
-// An index knows the log's entries: where the synced ones are, and the contents
-// of the latest, which include all that are not synced.
+// An index knows where the log's entries are, and the contents of the latest.
 type index struct {
-	first       uint64     // meaningless while the log is empty
-	places      []place    // of the synced entries, from first
-	unsynced    int        // how many entries follow those
-	recent      []raft.Log // the last entries
+	first       uint64      // meaningless while the log is empty
+	places      []place     // from first
+	recent      []*pb.Entry // the last entries
 	recentBytes int
-	highest     uint64 // see Log.Highest
+	used        bool // whether the log has ever had an entry
 }
 
 // cost is roughly what an entry takes in memory.
-func cost(e *raft.Log) int { return 100 + len(e.Data) + len(e.Extensions) }
+func cost(e *pb.Entry) int { return 150 + len(e.Data) }
 
-func (x *index) len() uint64 { return uint64(len(x.places) + x.unsynced) }
+func (x *index) len() uint64 { return uint64(len(x.places)) }
 
 // bounds returns the first and last index, or zeros for an empty log.
 func (x *index) bounds() (first, last uint64) {
@@ -37,60 +37,38 @@ func (x *index) bounds() (first, last uint64) {
 	return x.first, x.first + x.len() - 1
 }
 
-// durable returns the index of the last synced entry, or 0.
-func (x *index) durable() uint64 {
-	if len(x.places) == 0 {
-		return 0
-	}
-	return x.first + uint64(len(x.places)) - 1
-}
+func (x *index) holds(i uint64) bool { return i >= x.first && i-x.first < x.len() }
 
 // accepts reports whether entry i may be appended.
 func (x *index) accepts(i uint64) bool { return i > 0 && (x.len() == 0 || i == x.first+x.len()) }
 
-// add appends entry i, which was found on disk.
-func (x *index) add(i uint64, at place) {
-	x.first, x.highest = i-x.len(), max(x.highest, i)
+func (x *index) add(e *pb.Entry, at place) {
+	at.term, at.change = e.GetTerm(), e.GetType() != pb.EntryNormal
+	x.first, x.used = e.GetIndex()-x.len(), true
 	x.places = append(x.places, at)
 }
 
-// stage appends an entry that is not yet on disk.
-func (x *index) stage(e raft.Log) {
-	x.first, x.highest = e.Index-x.len(), max(x.highest, e.Index)
+// remember keeps the contents of the entry that was added last, and forgets
+// older ones until at most limit bytes remain.
+func (x *index) remember(e *pb.Entry, limit int) {
 	x.recent = append(x.recent, e)
-	x.recentBytes += cost(&e)
-	x.unsynced++
-}
-
-// staged returns the entries that are not yet on disk. Staging more leaves the
-// result intact.
-func (x *index) staged() []raft.Log { return x.recent[len(x.recent)-x.unsynced:] }
-
-// synced notes where the oldest staged entries went, then forgets the contents
-// of synced entries until at most limit bytes remain.
-func (x *index) synced(at []place, limit int) {
-	x.places = append(x.places, at...)
-	x.unsynced -= len(at)
-	for x.recentBytes > limit && len(x.recent) > x.unsynced {
+	for x.recentBytes += cost(e); x.recentBytes > limit; {
 		x.forgetOldest()
 	}
 }
 
 func (x *index) forgetOldest() {
-	x.recentBytes -= cost(&x.recent[0])
-	x.recent[0] = raft.Log{}
+	x.recentBytes -= cost(x.recent[0])
+	x.recent[0] = nil
 	x.recent = x.recent[1:]
 }
 
-// drop removes the synced entries from..to. It refuses to leave a hole.
+// drop removes the entries from..to. It refuses to leave a hole.
 func (x *index) drop(from, to uint64) bool {
-	if len(x.places) == 0 {
-		return true
-	}
 	first, last := x.bounds()
-	from, to = max(from, first), min(to, x.durable())
+	from, to = max(from, first), min(to, last)
 	switch {
-	case from > to:
+	case from > to || last == 0:
 	case from == first:
 		// The copy frees the memory of a log that was once long.
 		x.first, x.places = to+1, slices.Clone(x.places[to-first+1:])

@@ -18,7 +18,7 @@ type Options struct {
 	// step in which compaction frees space. The default is 16 MiB, and so is the
 	// limit, since Open reads a segment whole.
 	SegmentSize int64
-	// CacheSize bounds the bytes of synced entries kept in memory. The default is 4 MiB.
+	// CacheSize bounds the bytes of entries kept in memory. The default is 4 MiB.
 	CacheSize int
 	// MustExist makes Open refuse a directory that holds no log.
 	MustExist bool
@@ -32,8 +32,7 @@ type Options struct {
 func Open(fs vfs.FS, dir string, opts Options) (*Log, error) {
 	opts.SegmentSize = min(cmp.Or(opts.SegmentSize, maxSegmentSize), maxSegmentSize)
 	opts.CacheSize = cmp.Or(opts.CacheSize, 4<<20)
-	l := &Log{fs: fs, dir: dir, opts: opts}
-	l.idle.L = &l.mu
+	l := &Log{fs: fs, dir: dir, opts: opts, writer: vfs.NewGate()}
 	numbers, err := listSegments(fs, dir)
 	switch {
 	case err != nil:
@@ -140,7 +139,7 @@ func (r *recovery) replay(s *segment, data []byte) error {
 			r.unmarked[s] = slices.Clone(data[marked:s.end])
 			return nil
 		}
-		if !r.apply(&rec, place{s.end, uint32(size), uint32(s.number)}) {
+		if !r.apply(&rec, s.place(s.end, size)) {
 			return Damaged(s.name, "has a record out of order at byte %d", s.end)
 		}
 		s.end += int64(size)
@@ -154,13 +153,13 @@ func (r *recovery) apply(rec *record, at place) bool {
 	}
 	switch rec.kind {
 	case kindEntry:
-		if !r.index.accepts(rec.entry.Index) {
+		if !r.index.accepts(rec.entry.GetIndex()) {
 			return false
 		}
-		r.index.add(rec.entry.Index, at)
+		r.index.add(rec.entry, at)
 		return true
 	case kindDrop:
-		r.keep, r.index.highest = rec.keep, max(r.index.highest, rec.to)
+		r.keep, r.index.used = rec.keep, true
 		return r.index.drop(rec.from, rec.to) && rec.keep <= r.oldestNeeded()
 	case kindNext:
 		r.goesOn = true

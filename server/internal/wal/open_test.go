@@ -8,8 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
@@ -54,7 +52,7 @@ func TestTornTailIsDropped(t *testing.T) {
 func TestRecordsPastATearDoNotComeBack(t *testing.T) {
 	m := vfs.NewMem()
 	l := open(t, m, Options{})
-	check(t, l.StoreLogs([]*raft.Log{entry(1), entry(2), entry(3)}))
+	check(t, l.Append(batch(1, 2, 3)))
 	data, second := get(t, m, 1), l.index.places[1]
 	clear(data[second.offset:][:second.size])
 	put(t, m, 1, data[:l.tail.end-markSize])
@@ -102,22 +100,22 @@ func TestShortenedMiddleSegmentIsRefused(t *testing.T) {
 	wantDamage(t, err, segmentName(dir, 3))
 }
 
-func TestDamageAfterOpenStopsTheLog(t *testing.T) {
+func TestDamageAfterOpenIsNoticed(t *testing.T) {
 	m := killed(t, 2)
 	l := open(t, m, Options{})
 	f, err := m.Edit(segmentName(dir, 1))
 	check(t, err)
 	_, err = f.WriteAt([]byte("x"), 100)
 	check(t, err)
-	wantDamage(t, l.GetLog(1, new(raft.Log)), segmentName(dir, 1))
-	wantDamage(t, l.StoreLog(entry(3)), segmentName(dir, 1))
+	_, err = l.Entry(1)
+	wantDamage(t, err, segmentName(dir, 1))
 }
 
 func TestOpenSyncsWhatItFinds(t *testing.T) {
 	m := vfs.NewMem()
 	l := open(t, m, Options{})
 	m.SetHook(func(op vfs.Op) error { return map[vfs.OpKind]error{vfs.OpSync: vfs.ErrCrashed}[op.Kind] })
-	if l.StoreLogs([]*raft.Log{entry(1), entry(2)}) == nil {
+	if l.Append(batch(1, 2)) == nil {
 		t.Fatal("the sync did not fail")
 	}
 	m = m.Crash(nil)
@@ -133,7 +131,7 @@ func FuzzOpen(f *testing.F) {
 	s := segment{number: 1, mark: [markSize]byte{0x80, 1, 2, 3, 4, 5, 6, 7}}
 	var bodies []byte
 	for _, rec := range []record{
-		{kind: kindEntry, entry: *entry(1)}, {kind: kindEntry, entry: *entry(2)},
+		{kind: kindEntry, entry: entry(1)}, {kind: kindEntry, entry: entry(2)},
 		{kind: kindDrop, from: 1, to: 1, keep: 1}, {kind: kindNext},
 	} {
 		b := rec.append(nil, s.seed())
@@ -157,9 +155,10 @@ func FuzzOpen(f *testing.F) {
 		check(t, err)
 		first, last := l.Bounds()
 		for i := first; i != 0 && i <= last; i++ {
-			check(t, l.GetLog(i, new(raft.Log)))
+			_, err := l.Entry(i)
+			check(t, err)
 		}
-		check(t, l.DeleteRange(first, last))
+		check(t, l.Delete(first, last))
 		fill(t, l, 5, 5)
 		wantEntries(t, open(t, m.Crash(nil), Options{}), 5, 5)
 	})

@@ -3,9 +3,8 @@ package wal
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"time"
 
-	"github.com/hashicorp/raft"
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 )
@@ -17,10 +16,8 @@ import (
 //	body             a kind, then that kind's fields
 const (
 	recordHeaderSize = 8
-	// maxEntrySize keeps a record's length within an int32.
-	maxEntrySize = 1<<31 - 1<<10
 
-	kindEntry = 1 // index, term, time (int64); type (byte); data, extensions (buffers)
+	kindEntry = 1 // index, term (int64); type (int32); data (buffer)
 	kindDrop  = 2 // first and last index dropped, oldest segment still needed (int64)
 	kindNext  = 3 // no fields: the log goes on in the next segment
 )
@@ -30,21 +27,17 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // A record is one change to the log.
 type record struct {
 	kind           byte
-	entry          raft.Log // kindEntry
-	from, to, keep uint64   // kindDrop
+	entry          *pb.Entry // kindEntry
+	from, to, keep uint64    // kindDrop
 }
 
 func (r *record) append(b []byte, seed uint32) []byte {
 	start := len(b)
 	b = append(append(b, make([]byte, recordHeaderSize)...), r.kind)
-	switch e := &r.entry; r.kind {
+	switch e := r.entry; r.kind {
 	case kindEntry:
-		var nanos int64
-		if !e.AppendedAt.IsZero() {
-			nanos = e.AppendedAt.UnixNano()
-		}
-		b = appendUints(b, e.Index, e.Term, uint64(nanos))
-		b = wire.AppendBuffer(wire.AppendBuffer(append(b, byte(e.Type)), e.Data), e.Extensions)
+		b = wire.AppendInt32(appendUints(b, e.GetIndex(), e.GetTerm()), int32(e.GetType()))
+		b = wire.AppendBuffer(b, e.Data)
 	case kindDrop:
 		b = appendUints(b, r.from, r.to, r.keep)
 	}
@@ -76,16 +69,9 @@ func (r *record) parse(b []byte, seed uint32) int {
 		return 0
 	}
 	*r, d = record{kind: body[0]}, wire.NewDecoder(body[1:])
-	switch e := &r.entry; r.kind {
+	switch r.kind {
 	case kindEntry:
-		e.Index, e.Term = uint64(d.Int64()), uint64(d.Int64())
-		if nanos := d.Int64(); nanos != 0 {
-			e.AppendedAt = time.Unix(0, nanos)
-		}
-		if t := d.Bytes(1); t != nil {
-			e.Type = raft.LogType(t[0])
-		}
-		e.Data, e.Extensions = d.Buffer(), d.Buffer()
+		r.entry = &pb.Entry{Index: new(uint64(d.Int64())), Term: new(uint64(d.Int64())), Type: new(pb.EntryType(d.Int32())), Data: d.Buffer()}
 	case kindDrop:
 		r.from, r.to, r.keep = uint64(d.Int64()), uint64(d.Int64()), uint64(d.Int64())
 	}

@@ -65,6 +65,10 @@ func listSegments(fs vfs.FS, dir string) (numbers []uint64, err error) {
 	return numbers, err
 }
 
+func (s *segment) place(offset int64, size int) place {
+	return place{offset: offset, size: uint32(size), segment: uint32(s.number)}
+}
+
 func (s *segment) seed() uint32 { return binary.BigEndian.Uint32(s.mark[4:]) }
 
 func (s *segment) header() []byte {

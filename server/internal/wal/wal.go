@@ -2,8 +2,7 @@
 //
 // The files are an append-only journal in numbered segments: deleting entries
 // appends a record that says so, and a segment is removed once none of its entries
-// is left. Append only queues entries in memory, and Sync writes the queue with
-// one write and one sync, so at most one write is ever in doubt.
+// is left. A batch takes one write and one sync, so at most one write is ever in doubt.
 package wal
 
 import (
@@ -12,34 +11,27 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/hashicorp/raft"
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
-// Log is a raft.LogStore without gaps. It is safe for concurrent use, and only
-// the methods that make something durable wait for a sync. After a disk error,
-// every later change fails with that error.
+// A Log is a run of durable entries without gaps. It is safe for concurrent use,
+// and reads never wait for a sync. After an error, every later change fails.
 type Log struct {
 	fs   vfs.FS
 	dir  string
 	opts Options
 
-	// Only the writer, the goroutine that set writing, uses these.
-	tail *segment
-	buf  []byte
+	writer vfs.Gate // guards these two, and is held for any change to those below mu
+	tail   *segment
+	buf    []byte
 
 	mu       sync.Mutex // never held across I/O
-	idle     sync.Cond  // signals that writing is false
-	writing  bool
 	index    index
 	segments []*segment // consecutive, ending with tail
-	appended uint64     // counts entries since Open
-	err      error
 }
-
-// IsMonotonic tells Raft to empty the log when it installs a snapshot.
-func (l *Log) IsMonotonic() bool { return true }
 
 // Bounds returns the first and last index, or zeros if the log is empty.
 func (l *Log) Bounds() (first, last uint64) {
@@ -48,35 +40,37 @@ func (l *Log) Bounds() (first, last uint64) {
 	return l.index.bounds()
 }
 
-// FirstIndex implements raft.LogStore. It never fails.
-func (l *Log) FirstIndex() (uint64, error) {
-	first, _ := l.Bounds()
-	return first, nil
-}
-
-// LastIndex implements raft.LogStore. It counts unsynced entries, and never fails.
-func (l *Log) LastIndex() (uint64, error) {
-	_, last := l.Bounds()
-	return last, nil
-}
-
-// Durable returns the index of the last synced entry in the log, or 0.
-func (l *Log) Durable() uint64 {
+// Used reports whether the log has ever had an entry.
+func (l *Log) Used() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.index.durable()
+	return l.index.used
 }
 
-// Highest returns at least the last index, or if the log is empty, at least the
-// last index that it had before. It is 0 only for a log that was never used.
-func (l *Log) Highest() uint64 {
+// Term returns the term of an entry, or 0 if the log does not hold it.
+func (l *Log) Term(index uint64) uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.index.highest
+	if !l.index.holds(index) {
+		return 0
+	}
+	return l.index.places[index-l.index.first].term
 }
 
-// BytesAfter returns about how much space the synced entries after index take on
-// disk. It takes time in proportion to the number of segments.
+// Changes returns the indexes of the entries that change the membership.
+func (l *Log) Changes() (indexes []uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i, at := range l.index.places {
+		if at.change {
+			indexes = append(indexes, l.index.first+uint64(i))
+		}
+	}
+	return indexes
+}
+
+// BytesAfter returns about how much space the entries after index take on disk.
+// It takes time in proportion to the number of segments.
 func (l *Log) BytesAfter(index uint64) (bytes int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -94,158 +88,58 @@ func (l *Log) BytesAfter(index uint64) (bytes int64) {
 	return bytes
 }
 
-// GetLog implements raft.LogStore. The caller must not change the entry's bytes.
-func (l *Log) GetLog(index uint64, out *raft.Log) error {
-	s, at, err := l.find(index, out)
+// Entry returns an entry, which the caller must not change. If the log does not
+// hold it, the error is raft.ErrCompacted.
+func (l *Log) Entry(index uint64) (*pb.Entry, error) {
+	cached, s, at, err := l.find(index)
 	if s == nil {
-		return err
+		return cached, err
 	}
 	var rec record
 	buf := make([]byte, at.size)
 	if _, err = s.file.ReadAt(buf, at.offset); err != nil {
-		if again, _, err := l.find(index, out); again == nil {
-			return err // Compaction or Close took the file away.
+		if cached, again, _, err := l.find(index); again == nil {
+			return cached, err // Compaction or Close took the file away.
 		}
-		return l.fail(fmt.Errorf("read entry %d from %s: %w", index, s.name, err))
+		return nil, fmt.Errorf("read entry %d from %s: %w", index, s.name, err)
 	}
-	if rec.parse(buf, s.seed()) == 0 || rec.entry.Index != index {
-		return l.fail(Damaged(s.name, "has an unreadable record at byte %d", at.offset))
+	if rec.parse(buf, s.seed()) == 0 || rec.entry.GetIndex() != index {
+		return nil, Damaged(s.name, "has an unreadable record at byte %d", at.offset)
 	}
-	*out = rec.entry
-	return nil
+	return rec.entry, nil
 }
 
-// find fills in out from memory, or else returns where on disk the entry is.
-func (l *Log) find(index uint64, out *raft.Log) (*segment, place, error) {
+// find returns an entry from memory, or else where on disk it is.
+func (l *Log) find(index uint64) (*pb.Entry, *segment, place, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	first, last := l.index.bounds()
 	switch recent := l.index.recent; {
-	case index == 0 || index < first || index > last:
-		return nil, place{}, raft.ErrLogNotFound
+	case !l.index.holds(index):
+		return nil, nil, place{}, raft.ErrCompacted
 	case last-index < uint64(len(recent)):
-		*out = recent[index-recent[0].Index]
-		return nil, place{}, nil
+		return recent[index-recent[0].GetIndex()], nil, place{}, nil
 	case l.segments == nil:
-		return nil, place{}, ErrClosed
+		return nil, nil, place{}, vfs.ErrClosed
 	}
 	at := l.index.places[index-first]
-	return l.segmentAt(at), at, nil
+	return nil, l.segmentAt(at), at, nil
 }
 
 func (l *Log) segmentAt(at place) *segment {
 	return l.segments[at.segment-uint32(l.segments[0].number)]
 }
 
-// StoreLog implements raft.LogStore.
-func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
-
-// StoreLogs is Append, then Sync.
-func (l *Log) StoreLogs(entries []*raft.Log) error {
-	if err := l.Append(entries); err != nil {
-		return err
-	}
-	return l.Sync()
-}
-
-// Append adds copies of entries, which must carry on from the last index unless
-// the log is empty. It does no I/O: GetLog serves them at once, and they stay in
-// memory until a Sync.
-func (l *Log) Append(entries []*raft.Log) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.err != nil {
-		return l.err
-	}
-	_, last := l.index.bounds()
-	for _, e := range entries {
-		if e.Index == 0 || last != 0 && e.Index != last+1 {
-			return fmt.Errorf("log entry %d cannot follow entry %d", e.Index, last)
-		}
-		if size := len(e.Data) + len(e.Extensions); size > maxEntrySize {
-			return fmt.Errorf("log entry %d has %d bytes, and the limit is %d", e.Index, size, maxEntrySize)
-		}
-		last = e.Index
-	}
-	for _, e := range entries {
-		own := *e
-		own.Data, own.Extensions = slices.Clone(e.Data), slices.Clone(e.Extensions)
-		l.index.stage(own)
-	}
-	l.appended += uint64(len(entries))
-	return nil
-}
-
-// Sync returns once every entry appended before the call is durable. Concurrent
-// calls share their syncs.
-func (l *Log) Sync() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for want := l.appended; l.err == nil && l.appended-uint64(l.index.unsynced) < want; {
-		if l.writing {
-			l.idle.Wait()
-		} else {
-			l.write(l.flush)
-		}
-	}
-	return l.err
-}
-
-// DeleteRange durably removes the entries from..to, which must reach one end of
-// the log or both. A crash removes all of them or none.
-func (l *Log) DeleteRange(from, to uint64) error {
-	if err := l.Sync(); err != nil {
-		return err
-	}
-	var refusal error
-	var unused []*segment
-	l.mu.Lock()
-	l.write(func() error {
-		if err := l.makeRoom(); err != nil {
-			return err
-		}
-		before, durable := l.index.len(), l.index.durable()
-		if !l.index.drop(from, to) {
-			refusal = fmt.Errorf("cannot delete entries %d to %d from the middle of the log", from, to)
-		}
-		if l.index.len() == before {
-			return nil
-		}
-		rec := record{kind: kindDrop, from: from, to: min(to, durable), keep: l.oldestNeeded()}
-		err := l.unlocked(func() error { return l.commit(rec.append(nil, l.tail.seed())) })
-		if err == nil {
-			unused = l.detach(rec.keep)
-		}
-		return err
-	})
-	err := errors.Join(l.err, refusal)
-	l.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	return l.remove(unused)
-}
-
-// Close syncs the log and closes its files. It may be called again.
+// Close closes the log's files. It may be called again.
 func (l *Log) Close() error {
+	err := l.writer.Do(func() error { return l.tail.file.Sync() }) // for the last mark
+	l.writer.Close()
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.write(l.flush)
-	l.write(func() error { return l.unlocked(l.tail.file.Sync) }) // for the last mark
-	segments, err := l.segments, l.err
+	segments := l.segments
+	l.segments = nil
+	l.mu.Unlock()
 	if segments == nil {
 		return nil
 	}
-	l.segments, l.err = nil, ErrClosed
-	return errors.Join(err, l.unlocked(func() error { return closeAll(segments) }))
-}
-
-// fail makes err stick, and returns it.
-func (l *Log) fail(err error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.err == nil {
-		l.err = err
-	}
-	return err
+	return errors.Join(err, closeAll(segments))
 }

@@ -12,7 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/hashicorp/raft"
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
@@ -40,15 +41,22 @@ func open(t failer, m *vfs.Mem, opts Options) *Log {
 	return l
 }
 
-func entry(i uint64) *raft.Log {
-	return &raft.Log{Index: i, Term: 1, Data: fmt.Appendf(nil, "%0100d", i)}
+func entry(i uint64) *pb.Entry {
+	return &pb.Entry{Index: &i, Term: new(uint64(1)), Data: fmt.Appendf(nil, "%0100d", i)}
+}
+
+func batch(indexes ...uint64) (entries []*pb.Entry) {
+	for _, i := range indexes {
+		entries = append(entries, entry(i))
+	}
+	return entries
 }
 
 // fill stores the entries from..to, one at a time.
 func fill(t failer, l *Log, from, to uint64) {
 	t.Helper()
 	for i := from; i <= to; i++ {
-		check(t, l.StoreLog(entry(i)))
+		check(t, l.Append(batch(i)))
 	}
 }
 
@@ -58,9 +66,8 @@ func wantEntries(t failer, l *Log, from, to uint64) {
 		t.Fatalf("the log holds %d..%d, want %d..%d", first, last, from, to)
 	}
 	for i := max(from, 1); i <= to; i++ {
-		var got raft.Log
-		if err := l.GetLog(i, &got); err != nil || !bytes.Equal(got.Data, entry(i).Data) {
-			t.Fatalf("entry %d = %q, %v", i, got.Data, err)
+		if got, err := l.Entry(i); err != nil || !bytes.Equal(got.Data, entry(i).Data) {
+			t.Fatalf("entry %d = %q, %v", i, got.GetData(), err)
 		}
 	}
 }
@@ -73,31 +80,24 @@ func wantDamage(t failer, err error, name string) {
 }
 
 func TestGapsAreRefused(t *testing.T) {
-	l := open(t, vfs.NewMem(), Options{})
-	if l.StoreLog(entry(0)) == nil {
-		t.Error("stored entry 0")
-	}
-	fill(t, l, 7, 9)
-	for _, batch := range [][]*raft.Log{{entry(9)}, {entry(11)}, {entry(10), entry(12)}} {
-		if l.StoreLogs(batch) == nil {
-			t.Errorf("stored %d entries from %d after entry 9", len(batch), batch[0].Index)
+	for name, change := range map[string]func(*Log) error{
+		"entry 0":           func(l *Log) error { return l.Append(batch(0)) },
+		"a repeat":          func(l *Log) error { return l.Append(batch(9)) },
+		"a gap":             func(l *Log) error { return l.Append(batch(11)) },
+		"a gap in a batch":  func(l *Log) error { return l.Append(batch(10, 12)) },
+		"a hole in the log": func(l *Log) error { return l.Delete(8, 8) },
+	} {
+		m := vfs.NewMem()
+		l := open(t, m, Options{})
+		if fill(t, l, 7, 9); change(l) == nil {
+			t.Errorf("%s was accepted", name)
 		}
+		wantEntries(t, l, 7, 9)
+		wantEntries(t, open(t, m.Crash(nil), Options{}), 7, 9)
 	}
-	if l.DeleteRange(8, 8) == nil {
-		t.Error("deleted from the middle")
-	}
-	fill(t, l, 10, 10)
-	wantEntries(t, l, 7, 10)
 }
 
-func TestAppendCopies(t *testing.T) {
-	l, e := open(t, vfs.NewMem(), Options{}), entry(1)
-	check(t, l.Append([]*raft.Log{e}))
-	clear(e.Data)
-	wantEntries(t, l, 1, 1)
-}
-
-func TestStalledSyncBlocksOnlySyncs(t *testing.T) {
+func TestStalledSyncBlocksNoRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := vfs.NewMem()
 		var reported []time.Duration
@@ -109,30 +109,15 @@ func TestStalledSyncBlocksOnlySyncs(t *testing.T) {
 			}
 			return nil
 		})
-		start := time.Now()
-		var wg sync.WaitGroup
-		syncWithin := func(want time.Duration) {
-			wg.Go(func() {
-				if err := l.Sync(); err != nil || time.Since(start) != want {
-					t.Errorf("Sync = %v after %v, want nil after %v", err, time.Since(start), want)
-				}
-			})
-			synctest.Wait()
+		start, stored := time.Now(), make(chan error)
+		go func() { stored <- l.Append(batch(3)) }()
+		synctest.Wait()
+		if wantEntries(t, l, 1, 2); time.Since(start) != 0 { // and not yet 3, which is not durable
+			t.Errorf("reading took %v", time.Since(start))
 		}
-		check(t, l.Append([]*raft.Log{entry(3)}))
-		syncWithin(time.Second)
-		syncWithin(time.Second) // not held up by later entries
-		for i := range uint64(3) {
-			check(t, l.Append([]*raft.Log{entry(4 + i)}))
-			syncWithin(2 * time.Second) // these share a sync
-		}
-		wantEntries(t, l, 1, 6)
-		if l.Durable() != 2 || time.Since(start) != 0 {
-			t.Errorf("Durable = %d after %v, want 2 at once", l.Durable(), time.Since(start))
-		}
-		wg.Wait()
-		if got := fmt.Sprint(l.Durable(), reported); got != "6 [0s 0s 1s 1s]" {
-			t.Errorf("durable index and syncs = %s", got)
+		check(t, <-stored)
+		if wantEntries(t, l, 1, 3); fmt.Sprint(reported) != "[0s 0s 1s]" {
+			t.Errorf("syncs = %v", reported)
 		}
 	})
 }
@@ -144,21 +129,14 @@ func TestConcurrentUse(t *testing.T) {
 	var wg sync.WaitGroup
 	appended := make(chan uint64)
 	for _, job := range []func(i uint64) error{
-		func(i uint64) error {
-			if err := l.Sync(); err != nil || l.Durable() < i {
-				return fmt.Errorf("Sync = %w, with entry %d of %d durable", err, l.Durable(), i)
-			}
-			return nil
-		},
-		func(i uint64) error { return l.DeleteRange(0, i-min(i, 20)) },
+		func(i uint64) error { return l.Delete(0, i-min(i, 20)) },
 		func(uint64) error {
-			var got raft.Log
 			first, _ := l.Bounds()
-			err := l.GetLog(first, &got)
-			if errors.Is(err, raft.ErrLogNotFound) || bytes.Equal(got.Data, entry(first).Data) {
+			got, err := l.Entry(first)
+			if errors.Is(err, raft.ErrCompacted) || bytes.Equal(got.GetData(), entry(first).Data) {
 				return nil
 			}
-			return fmt.Errorf("entry %d = %q, %w", first, got.Data, err)
+			return fmt.Errorf("entry %d = %q, %w", first, got.GetData(), err)
 		},
 	} {
 		wg.Go(func() {
@@ -170,7 +148,7 @@ func TestConcurrentUse(t *testing.T) {
 		})
 	}
 	for i := uint64(1); i <= count; i++ {
-		check(t, l.Append([]*raft.Log{entry(i)}))
+		check(t, l.Append(batch(i)))
 		appended <- i
 	}
 	close(appended)
@@ -186,10 +164,10 @@ func TestReadRacingCompaction(t *testing.T) {
 	fill(t, l, 1, 5)
 	m.SetHook(func(vfs.Op) error {
 		m.SetHook(nil)
-		return l.DeleteRange(1, 3)
+		return l.Delete(1, 3)
 	})
-	if err := l.GetLog(1, new(raft.Log)); !errors.Is(err, raft.ErrLogNotFound) {
-		t.Errorf("GetLog = %v", err)
+	if _, err := l.Entry(1); !errors.Is(err, raft.ErrCompacted) {
+		t.Errorf("Entry = %v", err)
 	}
 	fill(t, l, 6, 6)
 }
@@ -201,8 +179,7 @@ func TestBatchCostsOneSync(t *testing.T) {
 	var ops []vfs.OpKind
 	m.SetHook(func(op vfs.Op) error { ops = append(ops, op.Kind); return nil })
 	used := m.Used()
-	check(t, l.StoreLogs([]*raft.Log{entry(2), entry(3), entry(4)}))
-	check(t, l.Sync())
+	check(t, l.Append(batch(2, 3, 4)))
 	if got := fmt.Sprint(ops); got != "[write sync write]" || m.Used() != used {
 		t.Errorf("the batch took %s and grew the file by %d bytes", got, m.Used()-used)
 	}
@@ -219,16 +196,13 @@ func TestFailedSyncSticks(t *testing.T) {
 		}
 		return nil
 	})
-	for i, err := range []error{l.StoreLog(entry(2)), l.Sync(), l.Append([]*raft.Log{entry(3)}), l.DeleteRange(1, 1), l.Close()} {
+	for i, err := range []error{l.Append(batch(2)), l.Append(batch(3)), l.Delete(1, 1), l.Close()} {
 		if !errors.Is(err, broken) {
 			t.Errorf("call %d = %v", i, err)
 		}
 	}
-	if l.Durable() != 1 {
-		t.Errorf("Durable = %d", l.Durable())
-	}
-	if err := l.Sync(); !errors.Is(err, ErrClosed) || l.Close() != nil {
-		t.Errorf("Sync after Close = %v", err)
+	if wantEntries(t, l, 1, 1); !errors.Is(l.Append(batch(2)), vfs.ErrClosed) || l.Close() != nil {
+		t.Error("the log is not closed")
 	}
 }
 
@@ -241,11 +215,11 @@ func TestCompactionFreesDiskAndCacheIsBounded(t *testing.T) {
 		t.Errorf("the cache holds %d bytes", got)
 	}
 	for index, entries := range map[uint64]int64{0: 1000, 1: 999, 500: 500, 999: 1, 1000: 0, math.MaxUint64: 0} {
-		if got := l.BytesAfter(index); got < 140*entries || got > 150*entries {
+		if got := l.BytesAfter(index); got < 130*entries || got > 145*entries {
 			t.Errorf("BytesAfter(%d) = %d for %d entries", index, got, entries)
 		}
 	}
-	check(t, l.DeleteRange(1, 990))
+	check(t, l.Delete(1, 990))
 	if m.Used() > 2*segmentSize+200 {
 		t.Errorf("10 entries take %d bytes", m.Used())
 	}
@@ -256,32 +230,31 @@ func TestLargeEntriesOnDisk(t *testing.T) {
 	dir, data := t.TempDir(), bytes.Repeat([]byte("0123456789"), 600_000)
 	l, err := Open(vfs.OS, dir, Options{SegmentSize: 1 << 20})
 	check(t, err)
-	check(t, l.StoreLog(&raft.Log{Index: 1, Data: data}))
+	check(t, l.Append([]*pb.Entry{{Index: new(uint64(1)), Data: data}}))
 	fill(t, l, 2, 2)
 	check(t, l.Close())
 	l, err = Open(vfs.OS, dir, Options{})
 	check(t, err)
 	defer l.Close()
-	var got raft.Log
-	if err := l.GetLog(1, &got); err != nil || !bytes.Equal(got.Data, data) {
-		t.Errorf("read %d bytes, %v", len(got.Data), err)
+	if got, err := l.Entry(1); err != nil || !bytes.Equal(got.Data, data) {
+		t.Errorf("read %d bytes, %v", len(got.GetData()), err)
 	}
-	check(t, l.DeleteRange(1, 1))
+	check(t, l.Delete(1, 1))
 	wantEntries(t, l, 2, 2)
 }
 
-func BenchmarkStoreLog(b *testing.B) {
+func BenchmarkAppend(b *testing.B) {
 	for _, size := range []int{100, 8 << 10, 64 << 10, 512 << 10} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			l, err := Open(vfs.OS, b.TempDir(), Options{})
 			check(b, err)
 			defer l.Close()
-			e := &raft.Log{Data: make([]byte, size)}
+			index, data := uint64(0), make([]byte, size)
 			b.SetBytes(int64(size))
 			b.ReportAllocs()
 			for b.Loop() {
-				e.Index++
-				check(b, l.StoreLog(e))
+				index++
+				check(b, l.Append([]*pb.Entry{{Index: new(index), Data: data}}))
 			}
 		})
 	}

@@ -4,62 +4,80 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// write waits to be the writer and runs f, unless the log has failed. An error
-// from f fails it. Like the rest of this file, it and f run with mu held unless
-// they say otherwise.
-func (l *Log) write(f func() error) {
-	for l.writing {
-		l.idle.Wait()
-	}
-	if l.err != nil {
-		return
-	}
-	l.writing = true
-	if err := f(); err != nil {
-		l.err = fmt.Errorf("write the log: %w", err)
-	}
-	l.writing = false
-	l.idle.Broadcast()
-}
-
-// unlocked runs f without mu.
-func (l *Log) unlocked(f func() error) error {
-	l.mu.Unlock()
-	defer l.mu.Lock()
-	return f()
-}
-
-// flush writes and syncs the staged entries.
-func (l *Log) flush() error {
-	if l.index.unsynced == 0 {
-		return nil
-	}
-	if err := l.makeRoom(); err != nil {
-		return err
-	}
-	entries := l.index.staged()
-	places := make([]place, len(entries))
-	err := l.unlocked(func() error {
-		buf := l.buf[:0]
-		for i := range entries {
-			start, rec := len(buf), record{kind: kindEntry, entry: entries[i]}
-			buf = rec.append(buf, l.tail.seed())
-			places[i] = place{l.tail.end + int64(start), uint32(len(buf) - start), uint32(l.tail.number)}
+// Append durably adds entries, which must carry on from the last index unless
+// the log is empty. The caller must not change them afterwards.
+func (l *Log) Append(entries []*pb.Entry) error {
+	return l.write(func() error {
+		buf, places := l.buf[:0], make([]place, len(entries))
+		_, last := l.index.bounds()
+		for i, e := range entries {
+			if e.GetIndex() == 0 || last != 0 && e.GetIndex() != last+1 {
+				return fmt.Errorf("entry %d cannot follow entry %d", e.GetIndex(), last)
+			}
+			start, rec := len(buf), record{kind: kindEntry, entry: e}
+			buf, last = rec.append(buf, l.tail.seed()), e.GetIndex()
+			places[i] = l.tail.place(l.tail.end+int64(start), len(buf)-start)
 		}
 		if cap(buf) <= l.opts.CacheSize {
 			l.buf = buf
 		}
-		return l.commit(buf)
+		if err := l.commit(buf); err != nil {
+			return err
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for i, e := range entries {
+			l.index.add(e, places[i])
+			l.index.remember(e, l.opts.CacheSize)
+		}
+		return nil
 	})
-	if err == nil {
-		l.index.synced(places, l.opts.CacheSize)
-	}
-	return err
 }
 
-// commit makes records durable. The writer calls it without mu.
+// Delete durably removes the entries from..to, which must reach one end of the
+// log or both. A crash removes all of them or none.
+func (l *Log) Delete(from, to uint64) error {
+	var unused []*segment
+	err := l.write(func() error {
+		first, last := l.index.bounds()
+		if last == 0 || max(from, first) > min(to, last) {
+			return nil
+		}
+		l.mu.Lock()
+		dropped := l.index.drop(from, to)
+		l.mu.Unlock()
+		if !dropped {
+			return fmt.Errorf("cannot delete entries %d to %d from the middle", from, to)
+		}
+		rec := record{kind: kindDrop, from: from, to: min(to, last), keep: l.oldestNeeded()}
+		err := l.commit(rec.append(nil, l.tail.seed()))
+		if err == nil {
+			unused = l.detach(rec.keep)
+		}
+		return err
+	})
+	return errors.Join(err, l.remove(unused))
+}
+
+// write runs change as the one writer, with room in the tail.
+func (l *Log) write(change func() error) error {
+	return l.writer.Do(func() error {
+		err := l.makeRoom()
+		if err == nil {
+			err = change()
+		}
+		if err != nil {
+			return fmt.Errorf("write the log: %w", err)
+		}
+		return nil
+	})
+}
+
+// commit makes records durable.
 func (l *Log) commit(records []byte) error {
 	start := time.Now()
 	err := l.tail.commit(records, l.opts.SegmentSize)
@@ -75,17 +93,15 @@ func (l *Log) makeRoom() error {
 	if l.tail.end < l.opts.SegmentSize {
 		return nil
 	}
-	var next *segment
-	err := l.unlocked(func() (err error) {
-		next, err = createSegment(l.fs, l.dir, l.tail.number+1)
-		return err
-	})
+	next, err := createSegment(l.fs, l.dir, l.tail.number+1)
 	if err != nil {
 		return err
 	}
 	full, rec := l.tail, record{kind: kindNext}
+	l.mu.Lock()
 	l.tail, l.segments = next, append(l.segments, next)
-	return l.unlocked(func() error { return full.commit(rec.append(nil, full.seed()), 0) })
+	l.mu.Unlock()
+	return full.commit(rec.append(nil, full.seed()), 0)
 }
 
 // oldestNeeded returns the number of the first segment that cannot be removed.
@@ -98,6 +114,8 @@ func (l *Log) oldestNeeded() uint64 {
 
 // detach takes the segments before number keep out of the log.
 func (l *Log) detach(keep uint64) []*segment {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	n := keep - min(keep, l.segments[0].number)
 	unused := l.segments[:n]
 	l.segments = l.segments[n:]
