@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/front"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/memnet"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
@@ -75,7 +76,7 @@ func TestStoredFormats(t *testing.T) {
 }
 
 func (t seedTest) checkStoredServers(files fs.FS, name string, size int) {
-	var disks []*vfs.Mem
+	var disks []*memfs.FS
 	for i := range size {
 		disks = append(disks, t.unpack(files, fmt.Sprint(name, "/", i+1)))
 	}
@@ -116,7 +117,7 @@ func (t seedTest) describe(s *Server) (nodes []string) {
 }
 
 // configs describes a lone server on one disk, or an ensemble on several.
-func (t seedTest) configs(disks []*vfs.Mem) (configs []Config) {
+func (t seedTest) configs(disks []*memfs.FS) (configs []Config) {
 	network := memnet.New()
 	var members []Member
 	for id := 1; id <= len(disks); id++ {
@@ -148,8 +149,8 @@ func (t seedTest) stored(files fs.FS, name string) (c contents) {
 }
 
 // unpack returns a disk with a directory of the archive as /data.
-func (t seedTest) unpack(files fs.FS, dir string) *vfs.Mem {
-	disk := vfs.NewMem()
+func (t seedTest) unpack(files fs.FS, dir string) *memfs.FS {
+	disk := memfs.New()
 	t.must(fs.WalkDir(files, dir, func(name string, entry fs.DirEntry, err error) error {
 		t.must(err)
 		target := "/data" + strings.TrimPrefix(name, dir)
@@ -184,7 +185,7 @@ func (t seedTest) writeFormats(name string) {
 	p.add("backup", backup)
 
 	time.Sleep(time.Until(restoreTime))
-	disk := vfs.NewMem()
+	disk := memfs.New()
 	_, err := Restore(t.config(disk), bytes.NewReader(backup))
 	t.must(err)
 	p.addDir("seed", disk, "/data")
@@ -201,9 +202,9 @@ func (t seedTest) writeFormats(name string) {
 // addServers stores the disks of servers that were killed with every kind of
 // node in the snapshot, and again in the log after it. It returns a backup.
 func (p packer) addServers(name string, size int) []byte {
-	var disks []*vfs.Mem
+	var disks []*memfs.FS
 	for range size {
-		disks = append(disks, vfs.NewMem())
+		disks = append(disks, memfs.New())
 	}
 	servers := p.serve(p.configs(disks)...)
 	s := servers[size-1]
@@ -264,7 +265,7 @@ func (p packer) addContents(name string, c contents) {
 	p.add(name+".json", text)
 }
 
-func (p packer) addDir(name string, disk *vfs.Mem, dir string) {
+func (p packer) addDir(name string, disk *memfs.FS, dir string) {
 	entries, err := disk.List(dir)
 	p.must(err)
 	for _, entry := range entries {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/front"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/memnet"
 	"github.com/paddock-zk/paddock/server/internal/replica"
 	"github.com/paddock-zk/paddock/server/internal/tree"
@@ -53,13 +54,13 @@ func (seedTest) config(disk vfs.FS) Config {
 }
 
 // zooKeeperDisk returns a disk with a directory that ZooKeeper wrote in /data.
-func (t seedTest) zooKeeperDisk() *vfs.Mem {
+func (t seedTest) zooKeeperDisk() *memfs.FS {
 	archive, err := zip.OpenReader("internal/zkdata/testdata/snappy.zip")
 	t.must(err)
 	defer archive.Close()
 	names, err := fs.Glob(archive, "version-2/*")
 	t.must(err)
-	disk := vfs.NewMem()
+	disk := memfs.New()
 	t.must(disk.MkdirAll("/data/version-2"))
 	for _, name := range names {
 		content, err := fs.ReadFile(archive, name)
@@ -134,7 +135,7 @@ func (t seedTest) imported() (*Server, Summary) {
 
 func (t seedTest) restored(backup []byte) *Server {
 	t.Helper()
-	cfg := t.config(vfs.NewMem())
+	cfg := t.config(memfs.New())
 	_, err := Restore(cfg, bytes.NewReader(backup))
 	t.must(err)
 	return t.serve(cfg)[0]
@@ -154,8 +155,8 @@ func TestZooKeepersDirectoryNeverStartsEmpty(t *testing.T) {
 func TestImportInPlace(t *testing.T) {
 	runSeedTest(t, func(t seedTest) {
 		disk := t.zooKeeperDisk()
-		disk.SetHook(func(op vfs.Op) error {
-			if strings.Contains(op.Name, "version-2") && !slices.Contains([]vfs.OpKind{vfs.OpOpen, vfs.OpRead, vfs.OpList}, op.Kind) {
+		disk.SetHook(func(op memfs.Op) error {
+			if strings.Contains(op.Name, "version-2") && !slices.Contains([]memfs.OpKind{memfs.OpOpen, memfs.OpRead, memfs.OpList}, op.Kind) {
 				t.Errorf("the source was changed: %v", op)
 			}
 			return nil
@@ -182,7 +183,7 @@ func TestImportInPlace(t *testing.T) {
 func TestImportIntoAnEnsemble(t *testing.T) {
 	runSeedTest(t, func(t seedTest) {
 		alone, _ := t.imported()
-		configs := t.configs([]*vfs.Mem{vfs.NewMem(), t.zooKeeperDisk(), vfs.NewMem()})
+		configs := t.configs([]*memfs.FS{memfs.New(), t.zooKeeperDisk(), memfs.New()})
 		_, err := Import(t.Context(), configs[1], ImportSource{})
 		t.must(err)
 		for i, s := range t.serve(configs...) {
@@ -195,7 +196,7 @@ func TestImportIntoAnEnsemble(t *testing.T) {
 
 func TestRestoreNeverRepeatsAToken(t *testing.T) {
 	runSeedTest(t, func(t seedTest) {
-		s := t.serve(t.config(vfs.NewMem()))[0]
+		s := t.serve(t.config(memfs.New()))[0]
 		backups := [][]byte{t.backUp(s)}
 		_, highest := t.create(s)
 		for _, i := range []int{0, 0, 1, 1, 0, 3, 3, 2} {
@@ -218,7 +219,7 @@ func TestRestoreRefusesASlowClock(t *testing.T) {
 		backup = t.backUp(s)
 	})
 	runSeedTest(t, func(t seedTest) {
-		_, err := Restore(t.config(vfs.NewMem()), bytes.NewReader(backup))
+		_, err := Restore(t.config(memfs.New()), bytes.NewReader(backup))
 		t.wantError(err, "the clock")
 	})
 }
@@ -230,7 +231,7 @@ func TestDamagedBackupSeedsNothing(t *testing.T) {
 		flipped := bytes.Clone(backup)
 		flipped[len(flipped)/2] ^= 1
 		for _, damaged := range [][]byte{nil, backup[:len(backup)-1], flipped} {
-			cfg := t.config(vfs.NewMem())
+			cfg := t.config(memfs.New())
 			_, err := Restore(cfg, bytes.NewReader(damaged))
 			t.wantError(err, "read the backup")
 			if used, err := replica.HasData(cfg.Host.FS, cfg.DataDir); used || err != nil {
@@ -242,9 +243,9 @@ func TestDamagedBackupSeedsNothing(t *testing.T) {
 
 func TestBitFlipInEveryByteOfASeed(t *testing.T) {
 	runSeedTest(t, func(t seedTest) {
-		s := t.serve(t.config(vfs.NewMem()))[0]
+		s := t.serve(t.config(memfs.New()))[0]
 		t.create(s)
-		disk := vfs.NewMem()
+		disk := memfs.New()
 		_, err := Restore(t.config(disk), bytes.NewReader(t.backUp(s)))
 		t.must(err)
 		seed, err := vfs.ReadFile(disk, "/data/seed")
@@ -279,7 +280,7 @@ func TestSeedingSurvivesPowerLoss(t *testing.T) {
 			for step, finished := 0, false; !finished; step++ {
 				disk := t.zooKeeperDisk()
 				var steps atomic.Int64
-				disk.SetHook(func(op vfs.Op) error {
+				disk.SetHook(func(op memfs.Op) error {
 					if !strings.Contains(op.Name, "version-2") && steps.Add(1) > int64(step) {
 						return errors.New("power failed")
 					}

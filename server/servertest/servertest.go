@@ -18,8 +18,8 @@ import (
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/link"
 	"github.com/paddock-zk/paddock/server"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/memnet"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 // patience bounds the waits for a server to start or to be elected.
@@ -40,7 +40,7 @@ type Server struct {
 
 type member struct {
 	cfg     server.Config
-	disk    *vfs.Mem
+	disk    *memfs.FS
 	running *server.Server // nil while stopped
 }
 
@@ -77,7 +77,7 @@ func start(t testing.TB, n int, members []server.Member, opts []Option) *Server 
 	s := &Server{t: t, network: memnet.New(), links: map[*client.Client]*link.Link{}}
 	s.proxy = sync.OnceValue(s.openPorts)
 	for id := 1; id <= n; id++ {
-		m := &member{disk: vfs.NewMem(), cfg: server.Config{
+		m := &member{disk: memfs.New(), cfg: server.Config{
 			DataDir: "/data", ID: id, Members: members, Addr: clientAddr(id), HTTPAddr: server.Off,
 			MinSessionTimeout: 100 * time.Millisecond, MaxSessionTimeout: time.Hour, FourLetterWords: []string{"*"},
 		}}

@@ -18,9 +18,9 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/memnet"
 	"github.com/paddock-zk/paddock/server/internal/replica"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -82,8 +82,8 @@ func ensemble(t *testing.T, cfg Config, test func(*testing.T, []*node)) {
 }
 
 func start(t testing.TB, network *memnet.Network, rc replica.Config, cfg Config) *node {
-	n, disk := &node{t: t, net: network, name: fmt.Sprint("m", rc.ID)}, vfs.NewMem()
-	disk.SetHook(func(vfs.Op) error {
+	n, disk := &node{t: t, net: network, name: fmt.Sprint("m", rc.ID)}, memfs.New()
+	disk.SetHook(func(memfs.Op) error {
 		if stall := n.stall.Load(); stall != nil {
 			<-*stall
 		}

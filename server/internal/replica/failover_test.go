@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 func TestLoneMemberServesAtOnceAndKeepsWrites(t *testing.T) {
@@ -94,10 +94,10 @@ func TestAcknowledgedWritesSurviveACrashOfAll(t *testing.T) {
 }
 
 // stall makes every sync on a disk hang until the returned function is called.
-func stall(disk *vfs.Mem) (release func()) {
+func stall(disk *memfs.FS) (release func()) {
 	released := make(chan struct{})
-	disk.SetHook(func(op vfs.Op) error {
-		if op.Kind == vfs.OpSync {
+	disk.SetHook(func(op memfs.Op) error {
+		if op.Kind == memfs.OpSync {
 			<-released
 		}
 		return nil
@@ -127,7 +127,7 @@ func TestFailedSyncStopsTheMemberUnacknowledged(t *testing.T) {
 	inCluster(t, 0, func(t *testing.T, c *cluster) {
 		c.start(1)
 		c.converge()
-		c.disk(1).SetHook(func(vfs.Op) error { return syscall.ENOSPC })
+		c.disk(1).SetHook(func(memfs.Op) error { return syscall.ENOSPC })
 		o := c.propose(1, createCommand("/a", wire.ModePersistent, 0))
 		<-c.up[1].Context().Done()
 		if err := context.Cause(c.up[1].Context()); !errors.Is(err, syscall.ENOSPC) || len(o) > 0 || c.up[1].Serving() {
@@ -183,8 +183,8 @@ func TestMemberJoinsThoughASnapshotOutlastsTheLog(t *testing.T) {
 		c.kill(b)
 		c.fill(leader, 40)
 		c.idle(5 * time.Second)
-		c.disk(b).SetHook(func(op vfs.Op) error {
-			if op.Kind == vfs.OpRename && strings.Contains(op.Name, "snapshot") {
+		c.disk(b).SetHook(func(op memfs.Op) error {
+			if op.Kind == memfs.OpRename && strings.Contains(op.Name, "snapshot") {
 				c.idle(2 * time.Second)
 			}
 			return nil

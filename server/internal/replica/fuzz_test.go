@@ -8,12 +8,12 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/internal/wire"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 )
 
 // bareMachine returns the state machine of a member that runs no Raft.
 func bareMachine(t testing.TB) *Replica {
-	r, err := open(Config{FS: vfs.NewMem(), Dir: "/data"})
+	r, err := open(Config{FS: memfs.New(), Dir: "/data"})
 	if err != nil {
 		t.Fatal(err)
 	}

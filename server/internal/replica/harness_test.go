@@ -16,10 +16,10 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/memnet"
 	"github.com/paddock-zk/paddock/server/internal/peer"
 	"github.com/paddock-zk/paddock/server/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,7 +30,7 @@ type cluster struct {
 	net    *memnet.Network
 	listed []member.Member
 	tune   func(*Config)
-	disks  map[int]*vfs.Mem
+	disks  map[int]*memfs.FS
 	up     map[int]*Replica
 
 	installs installCounter
@@ -54,7 +54,7 @@ func voter(id int) member.Member {
 // inCluster runs f with n voters listed and none started.
 func inCluster(t *testing.T, n int, f func(*testing.T, *cluster)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{t: t, net: memnet.New(), tune: func(*Config) {}, disks: map[int]*vfs.Mem{}, up: map[int]*Replica{}}
+		c := &cluster{t: t, net: memnet.New(), tune: func(*Config) {}, disks: map[int]*memfs.FS{}, up: map[int]*Replica{}}
 		for id := 1; id <= n; id++ {
 			c.listed = append(c.listed, voter(id))
 		}
@@ -72,9 +72,9 @@ func running(t *testing.T, n int, f func(*testing.T, *cluster)) {
 	inCluster(t, n, func(t *testing.T, c *cluster) { c.startAll(); f(t, c) })
 }
 
-func (c *cluster) disk(id int) *vfs.Mem {
+func (c *cluster) disk(id int) *memfs.FS {
 	if c.disks[id] == nil {
-		c.disks[id] = vfs.NewMem()
+		c.disks[id] = memfs.New()
 	}
 	return c.disks[id]
 }

@@ -12,8 +12,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/peer"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 // The leader sends another snapshot when one is turned away.
@@ -48,8 +48,8 @@ func TestUnreadableEntryStopsTheMemberWithoutAPanic(t *testing.T) {
 		c.net.Isolate(host(b))
 		c.start(b)
 		c.idle(tick)
-		c.disk(b).SetHook(func(op vfs.Op) error {
-			if op.Kind == vfs.OpRead {
+		c.disk(b).SetHook(func(op memfs.Op) error {
+			if op.Kind == memfs.OpRead {
 				return syscall.EIO
 			}
 			return nil
@@ -182,9 +182,9 @@ func TestLeaderOfTwoCannotStrandThemByLeaving(t *testing.T) {
 		leader := c.leader()
 		c.idle(time.Second)
 		r, writes := c.up[leader], new(atomic.Int32)
-		c.disk(leader).SetHook(func(op vfs.Op) error {
+		c.disk(leader).SetHook(func(op memfs.Op) error {
 			// The first entry is the barrier, and a second would be its own removal.
-			if op.Kind == vfs.OpSync && r.leads() && writes.Add(1) == 2 {
+			if op.Kind == memfs.OpSync && r.leads() && writes.Add(1) == 2 {
 				c.net.Isolate(host(leader))
 			}
 			return nil

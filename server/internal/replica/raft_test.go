@@ -10,15 +10,15 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/peer"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 // These tests hold the seams between paddock and the Raft library.
 
 func (c *cluster) slowDisk(id int, d time.Duration) {
-	c.disk(id).SetHook(func(op vfs.Op) error {
-		if op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir {
+	c.disk(id).SetHook(func(op memfs.Op) error {
+		if op.Kind == memfs.OpSync || op.Kind == memfs.OpSyncDir {
 			c.idle(d)
 		}
 		return nil
@@ -31,8 +31,8 @@ func TestNobodyLeadsOneTermTwice(t *testing.T) {
 		old, x, witness := c.roles()
 		c.idle(5 * time.Second)
 		dead := make(chan struct{})
-		c.disk(x).SetHook(func(op vfs.Op) error {
-			if op.Kind == vfs.OpSync {
+		c.disk(x).SetHook(func(op memfs.Op) error {
+			if op.Kind == memfs.OpSync {
 				<-dead
 				return syscall.EIO
 			}
@@ -113,8 +113,8 @@ func TestCatchUpReadsLittleAtOnce(t *testing.T) {
 		}
 		var run, longest int
 		var commitSeen uint64
-		c.disk(leader).SetHook(func(op vfs.Op) error {
-			if op.Kind == vfs.OpRead { // the reader holds the core
+		c.disk(leader).SetHook(func(op memfs.Op) error {
+			if op.Kind == memfs.OpRead { // the reader holds the core
 				if m := r.progress()[b].Match; m != commitSeen {
 					commitSeen, run = m, 0
 				}

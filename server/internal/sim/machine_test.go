@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/server"
-	"github.com/paddock-zk/paddock/server/internal/vfs"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 )
 
 // A machine runs one member, on a disk that takes its time.
@@ -19,7 +19,7 @@ type machine struct {
 	down     turn // held by the fault that stops the member
 
 	mu       sync.Mutex
-	disk     *vfs.Mem
+	disk     *memfs.FS
 	running  *server.Server // nil while stopped
 	stopping chan struct{}  // closed when that server is crashed
 	stalled  time.Time      // until when syncs hang
@@ -28,7 +28,7 @@ type machine struct {
 }
 
 func newMachine(w *world, rng *rand.Rand, cfg server.Config) *machine {
-	return &machine{world: w, name: w.hosts[cfg.ID-1], cfg: cfg, disk: vfs.NewMem(),
+	return &machine{world: w, name: w.hosts[cfg.ID-1], cfg: cfg, disk: memfs.New(),
 		syncTime: oneOf(rng, 100*time.Microsecond, time.Millisecond, 8*time.Millisecond)}
 }
 
@@ -50,7 +50,7 @@ func (m *machine) start() {
 	m.mu.Lock()
 	cfg, disk := m.cfg, m.disk
 	m.mu.Unlock()
-	disk.SetHook(func(op vfs.Op) error { m.beforeDisk(op, stopping); return nil })
+	disk.SetHook(func(op memfs.Op) error { m.beforeDisk(op, stopping); return nil })
 	cfg.Host.FS, cfg.Host.Listen, cfg.Host.Dial = disk, host.Listen, host.Dial
 	s, err := server.Start(cfg)
 	if err != nil {
@@ -61,8 +61,8 @@ func (m *machine) start() {
 	m.running, m.stopping = s, stopping
 }
 
-func (m *machine) beforeDisk(op vfs.Op, stopping <-chan struct{}) {
-	if op.Kind == vfs.OpRead || op.Kind == vfs.OpOpen || op.Kind == vfs.OpList {
+func (m *machine) beforeDisk(op memfs.Op, stopping <-chan struct{}) {
+	if op.Kind == memfs.OpRead || op.Kind == memfs.OpOpen || op.Kind == memfs.OpList {
 		return
 	}
 	m.mu.Lock()
@@ -72,7 +72,7 @@ func (m *machine) beforeDisk(op vfs.Op, stopping <-chan struct{}) {
 	if blows {
 		blow()
 		<-stopping
-	} else if op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir {
+	} else if op.Kind == memfs.OpSync || op.Kind == memfs.OpSyncDir {
 		select {
 		case <-time.After(wait):
 		case <-stopping:
@@ -129,5 +129,5 @@ func (m *machine) wipe() {
 	m.crash(nil)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.disk = vfs.NewMem()
+	m.disk = memfs.New()
 }

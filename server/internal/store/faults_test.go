@@ -11,6 +11,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
@@ -42,7 +43,7 @@ func readSnapshot(s *Store) (string, error) {
 }
 
 // look opens the store and reads all of it.
-func look(m *vfs.Mem) (*Store, view, error) {
+func look(m *memfs.FS) (*Store, view, error) {
 	s, err := Open(m, options)
 	if err != nil {
 		return nil, view{}, err
@@ -78,7 +79,7 @@ func (l *life) step(change func() error, views ...view) {
 	}
 }
 
-func (l *life) open(m *vfs.Mem) {
+func (l *life) open(m *memfs.FS) {
 	l.step(func() (err error) { l.store, err = Open(m, options); return err }, l.now)
 }
 
@@ -108,7 +109,7 @@ func (l *life) snapshot(index uint64, log []*pb.Entry) {
 }
 
 // live takes a store through each kind of change.
-func live(m *vfs.Mem) *life {
+func live(m *memfs.FS) *life {
 	l := &life{}
 	l.open(m)
 	l.setTerm(1)
@@ -140,7 +141,7 @@ func live(m *vfs.Mem) *life {
 
 // verify checks that m holds an allowed view, that a further power loss cannot
 // change it, and that the store works.
-func (l *life) verify(m *vfs.Mem, rng *rand.Rand) error {
+func (l *life) verify(m *memfs.FS, rng *rand.Rand) error {
 	_, found, err := look(m)
 	if err != nil {
 		return err
@@ -168,9 +169,9 @@ func (l *life) verify(m *vfs.Mem, rng *rand.Rand) error {
 }
 
 // failAt returns a hook that calls fail for the nth change to the disk.
-func failAt(n int, fail func() error, otherwise func(vfs.Op) error) func(vfs.Op) error {
-	return func(op vfs.Op) error {
-		if op.Kind != vfs.OpRead && op.Kind != vfs.OpOpen && op.Kind != vfs.OpList {
+func failAt(n int, fail func() error, otherwise func(memfs.Op) error) func(memfs.Op) error {
+	return func(op memfs.Op) error {
+		if op.Kind != memfs.OpRead && op.Kind != memfs.OpOpen && op.Kind != memfs.OpList {
 			if n--; n == -1 {
 				return fail()
 			}
@@ -179,15 +180,15 @@ func failAt(n int, fail func() error, otherwise func(vfs.Op) error) func(vfs.Op)
 	}
 }
 
-func allow(vfs.Op) error { return nil }
+func allow(memfs.Op) error { return nil }
 
-func crash(m *vfs.Mem) func() error { return func() error { m.Crash(nil); return nil } }
+func crash(m *memfs.FS) func() error { return func() error { m.Crash(nil); return nil } }
 
 // cutEverywhere stops a life at each change to the disk in turn, and verifies
 // what a kill and several power losses leave, some with a cut in the recovery too.
-func cutEverywhere(hook func(vfs.Op) error) (cuts int, err error) {
+func cutEverywhere(hook func(memfs.Op) error) (cuts int, err error) {
 	for ; ; cuts++ {
-		m := vfs.NewMem()
+		m := memfs.New()
 		m.SetHook(failAt(cuts, crash(m), hook))
 		l := live(m)
 		for seed := range uint64(12) {
@@ -220,18 +221,18 @@ func TestPowerLossAtEveryStep(t *testing.T) {
 }
 
 func TestPowerLossCheckNoticesSkippedSyncs(t *testing.T) {
-	for _, skip := range []vfs.Op{
-		{Kind: vfs.OpSync, Name: "1.wal"},
-		{Kind: vfs.OpSync, Name: "3.wal"},
-		{Kind: vfs.OpSync, Name: "2.wal.tmp"},
-		{Kind: vfs.OpSync, Name: stateFile},
-		{Kind: vfs.OpSync, Name: "snapshot"},
-		{Kind: vfs.OpSyncDir, Name: "data"},
-		{Kind: vfs.OpSyncDir, Name: logSubdir},
+	for _, skip := range []memfs.Op{
+		{Kind: memfs.OpSync, Name: "1.wal"},
+		{Kind: memfs.OpSync, Name: "3.wal"},
+		{Kind: memfs.OpSync, Name: "2.wal.tmp"},
+		{Kind: memfs.OpSync, Name: stateFile},
+		{Kind: memfs.OpSync, Name: "snapshot"},
+		{Kind: memfs.OpSyncDir, Name: "data"},
+		{Kind: memfs.OpSyncDir, Name: logSubdir},
 	} {
-		_, err := cutEverywhere(func(op vfs.Op) error {
+		_, err := cutEverywhere(func(op memfs.Op) error {
 			if op.Kind == skip.Kind && strings.Contains(op.Name, skip.Name) {
-				return vfs.ErrSkip
+				return memfs.ErrSkip
 			}
 			return nil
 		})
@@ -244,7 +245,7 @@ func TestPowerLossCheckNoticesSkippedSyncs(t *testing.T) {
 func TestErrorAtEveryStep(t *testing.T) {
 	broken := errors.New("broken disk")
 	for n, failed := 0, true; failed; n++ {
-		m, rng := vfs.NewMem(), rand.New(rand.NewPCG(uint64(n), 0))
+		m, rng := memfs.New(), rand.New(rand.NewPCG(uint64(n), 0))
 		failed = false
 		m.SetHook(failAt(n, func() error { failed = true; return broken }, allow))
 		l := live(m)
@@ -258,8 +259,8 @@ func TestErrorAtEveryStep(t *testing.T) {
 func TestFullDisk(t *testing.T) {
 	full := errors.New("no space left")
 	for limit := int64(0); ; limit += 97 {
-		m, rng := vfs.NewMem(), rand.New(rand.NewPCG(uint64(limit), 0))
-		m.SetHook(func(op vfs.Op) error {
+		m, rng := memfs.New(), rand.New(rand.NewPCG(uint64(limit), 0))
+		m.SetHook(func(op memfs.Op) error {
 			if op.Bytes > 0 && m.Used()+op.Bytes > limit {
 				return full
 			}
@@ -279,7 +280,7 @@ func TestFullDisk(t *testing.T) {
 // The store is killed rather than closed, so its last batch has no seal but the
 // mark that followed its sync.
 func TestBitFlipInEveryByte(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	l := live(m)
 	check(t, l.err)
 	for _, name := range files(t, m.Crash(nil), options.Dir, logDir) {

@@ -13,6 +13,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/wal"
 )
@@ -30,7 +31,7 @@ func check(t testing.TB, err error) {
 }
 
 // open opens a store and gives it a term.
-func open(t testing.TB, m *vfs.Mem) *Store {
+func open(t testing.TB, m *memfs.FS) *Store {
 	t.Helper()
 	s, err := Open(m, options)
 	check(t, err)
@@ -68,7 +69,7 @@ func loadText(s *Store) (string, error) {
 	return string(data), err
 }
 
-func put(t testing.TB, m *vfs.Mem, name string, data []byte) {
+func put(t testing.TB, m *memfs.FS, name string, data []byte) {
 	t.Helper()
 	check(t, vfs.WriteAtomic(m, name, func(w io.Writer) error {
 		_, err := w.Write(data)
@@ -77,7 +78,7 @@ func put(t testing.TB, m *vfs.Mem, name string, data []byte) {
 }
 
 // files returns the paths of the files in dirs.
-func files(t testing.TB, m *vfs.Mem, dirs ...string) (paths []string) {
+func files(t testing.TB, m *memfs.FS, dirs ...string) (paths []string) {
 	for _, dir := range dirs {
 		names, err := m.List(dir)
 		check(t, err)
@@ -109,7 +110,7 @@ func TestLogMustCarryOnFromSnapshot(t *testing.T) {
 		"log ends too early": {9, 1, "0 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := vfs.NewMem()
+			m := memfs.New()
 			s := open(t, m)
 			check(t, s.Log.Append(entries(5, 8, 1)))
 			if c.index > 0 {
@@ -136,7 +137,7 @@ func TestMissingPartIsRefused(t *testing.T) {
 			filepath.Clean(options.Dir):              stateFile,
 			logDir:                                   logDir,
 		} {
-			m := vfs.NewMem()
+			m := memfs.New()
 			s := open(t, m)
 			check(t, errors.Join(s.Log.Append(entries(1, 4, 1)), snapshot(s, 4, 1), s.Log.Delete(1, compactTo), s.Close()))
 			for _, name := range files(t, m, options.Dir, logDir) {
@@ -153,7 +154,7 @@ func TestMissingPartIsRefused(t *testing.T) {
 }
 
 func TestFirstSnapshotCanBeTakenBack(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	s := open(t, m)
 	check(t, errors.Join(snapshot(s, 1, 1), s.RemoveSnapshot(), s.RemoveSnapshot()))
 	for _, s := range []*Store{s, open(t, m.Crash(rand.New(rand.NewPCG(1, 1))))} {
@@ -184,7 +185,7 @@ func TestSecondOpenIsRefused(t *testing.T) {
 }
 
 func TestOtherFilesAreLeftAlone(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	others := []string{"myid", "seed", "seed.tmp", "snapshot-old", "snapshot.1f"}
 	check(t, m.MkdirAll("/data/version-2"))
 	for _, name := range others {
@@ -210,7 +211,7 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 }
 
 func TestSnapshotReplacement(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	s := open(t, m)
 	check(t, errors.Join(snapshot(s, 5, 1), snapshot(s, 9, 2), snapshot(s, 6, 1)))
 	cancelled := errors.New("cancelled")
@@ -231,12 +232,12 @@ func TestSnapshotReplacement(t *testing.T) {
 }
 
 func TestLargeSnapshotIsSyncedInSteps(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	s := open(t, m)
 	var unsynced, most int64
-	m.SetHook(func(op vfs.Op) error {
+	m.SetHook(func(op memfs.Op) error {
 		unsynced += op.Bytes
-		if most = max(most, unsynced); op.Kind == vfs.OpSync {
+		if most = max(most, unsynced); op.Kind == memfs.OpSync {
 			unsynced = 0
 		}
 		return nil
@@ -252,7 +253,7 @@ func TestLargeSnapshotIsSyncedInSteps(t *testing.T) {
 }
 
 func TestState(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	s := open(t, m)
 	want := State{ID: 2, Birth: 1 << 63, Founders: []uint64{1 << 63, 7}, MayVote: true, Term: 1, Vote: 3, LastChange: 9}
 	check(t, s.Update(func(s *State) { *s = want }))
@@ -262,7 +263,7 @@ func TestState(t *testing.T) {
 	}
 
 	broken := errors.New("broken disk")
-	m.SetHook(func(vfs.Op) error { return broken })
+	m.SetHook(func(memfs.Op) error { return broken })
 	check(t, setTerm(s, 1)) // unchanged, so no write
 	failure := setTerm(s, 2)
 	m.SetHook(nil)
@@ -274,7 +275,7 @@ func TestState(t *testing.T) {
 // fuzzFile plants a file, as given or as a well-formed block and a body. The
 // store must refuse it by name or open.
 func fuzzFile(f *testing.F, name, magic string) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	check(f, snapshot(open(f, m), 1, 1))
 	check(f, open(f, m.Crash(nil)).readFile(name, magic, func(_ string, payload []byte, rest *io.SectionReader) error {
 		tail, err := io.ReadAll(rest)

@@ -79,12 +79,10 @@ func (osFS) Lock(dir string) (io.Closer, error) {
 	case err != nil:
 		return nil, fmt.Errorf("lock directory %s: %w", dir, err)
 	case !ok:
-		return nil, lockedError(dir)
+		return nil, fmt.Errorf("directory %s is %w", dir, ErrLocked)
 	}
 	return lock, nil
 }
-
-func lockedError(dir string) error { return fmt.Errorf("directory %s is %w", dir, ErrLocked) }
 
 type osFile struct{ *os.File }
 

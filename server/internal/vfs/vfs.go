@@ -1,5 +1,5 @@
 // Package vfs is the small file system that the server stores its state on:
-// the operating system's, or one in memory that can lose power.
+// the operating system's, or in tests that of package memfs.
 package vfs
 
 import (

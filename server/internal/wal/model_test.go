@@ -12,7 +12,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"pgregory.net/rapid"
 
-	"github.com/paddock-zk/paddock/server/internal/vfs"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 )
 
 func TestMain(m *testing.M) {
@@ -56,7 +56,7 @@ func expect(entries []*pb.Entry) string {
 func TestAgreesWithAList(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		opts := Options{SegmentSize: rapid.Int64Range(40, 3000).Draw(t, "segment"), CacheSize: rapid.IntRange(1, 2000).Draw(t, "cache")}
-		m := vfs.NewMem()
+		m := memfs.New()
 		l := open(t, m, opts)
 		var list []*pb.Entry
 		somewhere := func(t *rapid.T) uint64 {

@@ -8,10 +8,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
-func put(t failer, m *vfs.Mem, number uint64, data []byte) {
+func put(t failer, m *memfs.FS, number uint64, data []byte) {
 	t.Helper()
 	check(t, vfs.WriteAtomic(m, segmentName(dir, number), func(w io.Writer) error {
 		_, err := w.Write(data)
@@ -19,7 +20,7 @@ func put(t failer, m *vfs.Mem, number uint64, data []byte) {
 	}))
 }
 
-func get(t failer, m *vfs.Mem, number uint64) []byte {
+func get(t failer, m *memfs.FS, number uint64) []byte {
 	t.Helper()
 	data, err := vfs.ReadFile(m, segmentName(dir, number))
 	check(t, err)
@@ -28,8 +29,8 @@ func get(t failer, m *vfs.Mem, number uint64) []byte {
 
 // killed returns the disk of a process that stored entries 1..last, three to a
 // segment, and was killed.
-func killed(t failer, last uint64) *vfs.Mem {
-	m := vfs.NewMem()
+func killed(t failer, last uint64) *memfs.FS {
+	m := memfs.New()
 	fill(t, open(t, m, Options{SegmentSize: 400}), 1, last)
 	return m.Crash(nil)
 }
@@ -50,7 +51,7 @@ func TestTornTailIsDropped(t *testing.T) {
 }
 
 func TestRecordsPastATearDoNotComeBack(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	l := open(t, m, Options{})
 	check(t, l.Append(batch(1, 2, 3)))
 	data, second := get(t, m, 1), l.index.places[1]
@@ -73,16 +74,16 @@ func TestEmptyLastFileIsIgnored(t *testing.T) {
 
 func TestLostSegmentIsRefused(t *testing.T) {
 	for number := uint64(1); number <= 4; number++ {
-		for _, lose := range []func(*vfs.Mem){
-			func(m *vfs.Mem) { check(t, m.Remove(segmentName(dir, number))) },
-			func(m *vfs.Mem) { put(t, m, number, nil) },
-			func(m *vfs.Mem) { put(t, m, number, get(t, m, number%4+1)) },
-			func(m *vfs.Mem) { put(t, m, number, slices.Replace(get(t, m, number), 40, 90, make([]byte, 50)...)) },
+		for _, lose := range []func(*memfs.FS){
+			func(m *memfs.FS) { check(t, m.Remove(segmentName(dir, number))) },
+			func(m *memfs.FS) { put(t, m, number, nil) },
+			func(m *memfs.FS) { put(t, m, number, get(t, m, number%4+1)) },
+			func(m *memfs.FS) { put(t, m, number, slices.Replace(get(t, m, number), 40, 90, make([]byte, 50)...)) },
 		} {
 			m := killed(t, 11)
 			lose(m)
-			m.SetHook(func(op vfs.Op) error {
-				if op.Kind != vfs.OpList && op.Kind != vfs.OpOpen && op.Kind != vfs.OpRead {
+			m.SetHook(func(op memfs.Op) error {
+				if op.Kind != memfs.OpList && op.Kind != memfs.OpOpen && op.Kind != memfs.OpRead {
 					t.Errorf("a refused log was changed: %v", op)
 				}
 				return nil
@@ -112,9 +113,9 @@ func TestDamageAfterOpenIsNoticed(t *testing.T) {
 }
 
 func TestOpenSyncsWhatItFinds(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	l := open(t, m, Options{})
-	m.SetHook(func(op vfs.Op) error { return map[vfs.OpKind]error{vfs.OpSync: vfs.ErrCrashed}[op.Kind] })
+	m.SetHook(func(op memfs.Op) error { return map[memfs.OpKind]error{memfs.OpSync: memfs.ErrCrashed}[op.Kind] })
 	if l.Append(batch(1, 2)) == nil {
 		t.Fatal("the sync did not fail")
 	}

@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
@@ -33,7 +34,7 @@ func check(t failer, err error) {
 	}
 }
 
-func open(t failer, m *vfs.Mem, opts Options) *Log {
+func open(t failer, m *memfs.FS, opts Options) *Log {
 	t.Helper()
 	check(t, m.MkdirAll(dir))
 	l, err := Open(m, dir, opts)
@@ -87,7 +88,7 @@ func TestGapsAreRefused(t *testing.T) {
 		"a gap in a batch":  func(l *Log) error { return l.Append(batch(10, 12)) },
 		"a hole in the log": func(l *Log) error { return l.Delete(8, 8) },
 	} {
-		m := vfs.NewMem()
+		m := memfs.New()
 		l := open(t, m, Options{})
 		if fill(t, l, 7, 9); change(l) == nil {
 			t.Errorf("%s was accepted", name)
@@ -99,12 +100,12 @@ func TestGapsAreRefused(t *testing.T) {
 
 func TestStalledSyncBlocksNoRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := vfs.NewMem()
+		m := memfs.New()
 		var reported []time.Duration
 		l := open(t, m, Options{CacheSize: 1, OnSync: func(d time.Duration) { reported = append(reported, d) }})
 		fill(t, l, 1, 2)
-		m.SetHook(func(op vfs.Op) error {
-			if op.Kind == vfs.OpSync {
+		m.SetHook(func(op memfs.Op) error {
+			if op.Kind == memfs.OpSync {
 				time.Sleep(time.Second)
 			}
 			return nil
@@ -124,7 +125,7 @@ func TestStalledSyncBlocksNoRead(t *testing.T) {
 
 func TestConcurrentUse(t *testing.T) {
 	const count = 3000
-	m, opts := vfs.NewMem(), Options{SegmentSize: 1000, CacheSize: 500}
+	m, opts := memfs.New(), Options{SegmentSize: 1000, CacheSize: 500}
 	l := open(t, m, opts)
 	var wg sync.WaitGroup
 	appended := make(chan uint64)
@@ -159,10 +160,10 @@ func TestConcurrentUse(t *testing.T) {
 }
 
 func TestReadRacingCompaction(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	l := open(t, m, Options{SegmentSize: 100, CacheSize: 1})
 	fill(t, l, 1, 5)
-	m.SetHook(func(vfs.Op) error {
+	m.SetHook(func(memfs.Op) error {
 		m.SetHook(nil)
 		return l.Delete(1, 3)
 	})
@@ -173,11 +174,11 @@ func TestReadRacingCompaction(t *testing.T) {
 }
 
 func TestBatchCostsOneSync(t *testing.T) {
-	m := vfs.NewMem()
+	m := memfs.New()
 	l := open(t, m, Options{})
 	fill(t, l, 1, 1)
-	var ops []vfs.OpKind
-	m.SetHook(func(op vfs.Op) error { ops = append(ops, op.Kind); return nil })
+	var ops []memfs.OpKind
+	m.SetHook(func(op memfs.Op) error { ops = append(ops, op.Kind); return nil })
 	used := m.Used()
 	check(t, l.Append(batch(2, 3, 4)))
 	if got := fmt.Sprint(ops); got != "[write sync write]" || m.Used() != used {
@@ -186,12 +187,12 @@ func TestBatchCostsOneSync(t *testing.T) {
 }
 
 func TestFailedSyncSticks(t *testing.T) {
-	m, broken := vfs.NewMem(), errors.New("broken disk")
+	m, broken := memfs.New(), errors.New("broken disk")
 	l := open(t, m, Options{})
 	fill(t, l, 1, 1)
 	var failed atomic.Bool
-	m.SetHook(func(op vfs.Op) error {
-		if op.Kind == vfs.OpSync && !failed.Swap(true) {
+	m.SetHook(func(op memfs.Op) error {
+		if op.Kind == memfs.OpSync && !failed.Swap(true) {
 			return broken
 		}
 		return nil
@@ -208,7 +209,7 @@ func TestFailedSyncSticks(t *testing.T) {
 
 func TestCompactionFreesDiskAndCacheIsBounded(t *testing.T) {
 	const segmentSize, cacheSize = 4 << 10, 2 << 10
-	m := vfs.NewMem()
+	m := memfs.New()
 	l := open(t, m, Options{SegmentSize: segmentSize, CacheSize: cacheSize})
 	fill(t, l, 1, 1000)
 	if got := l.index.recentBytes; got == 0 || got > cacheSize {

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server/internal/memfs"
 	"github.com/paddock-zk/paddock/server/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
@@ -93,7 +94,7 @@ func (d directory) store(t testing.TB, disk vfs.FS, dataDir string) {
 
 func (d directory) read(t testing.TB, src Source) (*tree.Tree, Report, error) {
 	t.Helper()
-	disk := vfs.NewMem()
+	disk := memfs.New()
 	src.DataDir = "/zk"
 	d.store(t, disk, src.DataDir)
 	return Read(t.Context(), disk, src)
@@ -307,7 +308,7 @@ func TestUnknownACLIsNotGuessed(t *testing.T) {
 
 func TestSeparateLogDirProgressAndCancellation(t *testing.T) {
 	dir, want := recorded(t, "gz")
-	disk := vfs.NewMem()
+	disk := memfs.New()
 	dir.without(dir.names("log")...).store(t, disk, "/data")
 	dir.without(dir.names("snapshot")...).store(t, disk, "/logs")
 	var done, total int64

@@ -1,4 +1,4 @@
-package vfs
+package memfs
 
 import (
 	"bytes"
@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 func check(t *testing.T, err error) {
@@ -22,21 +24,21 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func write(t *testing.T, f File, text string, off int64) {
+func write(t *testing.T, f vfs.File, text string, off int64) {
 	t.Helper()
 	_, err := f.WriteAt([]byte(text), off)
 	check(t, err)
 }
 
-func replace(fsys FS, name, text string) error {
-	return WriteAtomic(fsys, name, func(w io.Writer) error {
+func replace(fsys vfs.FS, name, text string) error {
+	return vfs.WriteAtomic(fsys, name, func(w io.Writer) error {
 		_, err := io.WriteString(w, text)
 		return err
 	})
 }
 
 func TestMemBehavesLikeOS(t *testing.T) {
-	for name, fsys := range map[string]FS{"os": OS, "mem": NewMem()} {
+	for name, fsys := range map[string]vfs.FS{"os": vfs.OS, "mem": New()} {
 		t.Run(name, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "a", "b")
 			file := filepath.Join(dir, "f")
@@ -60,10 +62,10 @@ func TestMemBehavesLikeOS(t *testing.T) {
 			}
 
 			refusal := errors.New("refused")
-			if err := WriteAtomic(fsys, file, func(io.Writer) error { return refusal }); !errors.Is(err, refusal) {
-				t.Errorf("WriteAtomic = %v", err)
+			if err := vfs.WriteAtomic(fsys, file, func(io.Writer) error { return refusal }); !errors.Is(err, refusal) {
+				t.Errorf("vfs.WriteAtomic = %v", err)
 			}
-			if got, err := ReadFile(fsys, file); string(got) != "abc\x00\x00x\x00" {
+			if got, err := vfs.ReadFile(fsys, file); string(got) != "abc\x00\x00x\x00" {
 				t.Errorf("contents = %q, %v", got, err)
 			}
 			if got, err := fsys.List(dir); !slices.Equal(got, []string{"f", "sub"}) {
@@ -72,7 +74,7 @@ func TestMemBehavesLikeOS(t *testing.T) {
 
 			lock, err := fsys.Lock(dir)
 			check(t, err)
-			if _, err := fsys.Lock(dir); !errors.Is(err, ErrLocked) || !strings.Contains(err.Error(), dir) {
+			if _, err := fsys.Lock(dir); !errors.Is(err, vfs.ErrLocked) || !strings.Contains(err.Error(), dir) {
 				t.Errorf("second Lock = %v", err)
 			}
 			check(t, lock.Close())
@@ -88,8 +90,8 @@ func TestFilesArePrivate(t *testing.T) {
 		t.Skip("no permission bits")
 	}
 	dir := filepath.Join(t.TempDir(), "d")
-	check(t, OS.MkdirAll(dir))
-	check(t, replace(OS, filepath.Join(dir, "f"), "x"))
+	check(t, vfs.OS.MkdirAll(dir))
+	check(t, replace(vfs.OS, filepath.Join(dir, "f"), "x"))
 	for name, want := range map[string]fs.FileMode{dir: 0o700, filepath.Join(dir, "f"): 0o600} {
 		info, err := os.Stat(name)
 		check(t, err)
@@ -100,10 +102,10 @@ func TestFilesArePrivate(t *testing.T) {
 }
 
 // outcomes returns every description that a power loss gives of /d/f.
-func outcomes(m *Mem, describe func([]byte) string) []string {
+func outcomes(m *FS, describe func([]byte) string) []string {
 	seen := map[string]bool{}
 	for seed := range uint64(500) {
-		if data, err := ReadFile(m.Crash(rand.New(rand.NewPCG(seed, 0))), "/d/f"); err != nil {
+		if data, err := vfs.ReadFile(m.Crash(rand.New(rand.NewPCG(seed, 0))), "/d/f"); err != nil {
 			seen["missing"] = true
 		} else {
 			seen[describe(data)] = true
@@ -113,7 +115,7 @@ func outcomes(m *Mem, describe func([]byte) string) []string {
 }
 
 func TestPowerLossTearsSectorsInAnyOrder(t *testing.T) {
-	m := NewMem()
+	m := New()
 	check(t, m.MkdirAll("/d"))
 	check(t, replace(m, "/d/f", strings.Repeat("a", 3*sectorSize)))
 	f, err := m.Edit("/d/f")
@@ -126,7 +128,7 @@ func TestPowerLossTearsSectorsInAnyOrder(t *testing.T) {
 	if err := f.Sync(); !errors.Is(err, ErrCrashed) {
 		t.Errorf("Sync after Crash = %v", err)
 	}
-	if data, _ := ReadFile(m, "/d/f"); string(slices.Compact(data)) != "abc" {
+	if data, _ := vfs.ReadFile(m, "/d/f"); string(slices.Compact(data)) != "abc" {
 		t.Error("contents changed with no power loss")
 	}
 	got := outcomes(m, func(data []byte) (sectors string) {
@@ -142,7 +144,7 @@ func TestPowerLossTearsSectorsInAnyOrder(t *testing.T) {
 
 func TestWriteAtomicNeedsBothSyncs(t *testing.T) {
 	for skip, want := range map[OpKind][]string{"": {"new"}, OpSync: {"", "new"}, OpSyncDir: {"new", "old"}} {
-		m := NewMem()
+		m := New()
 		check(t, m.MkdirAll("/d"))
 		check(t, replace(m, "/d/f", "old"))
 		m.SetHook(func(op Op) error { return map[OpKind]error{skip: ErrSkip}[op.Kind] })
@@ -160,7 +162,7 @@ func TestWriteAtomicNeedsBothSyncs(t *testing.T) {
 }
 
 func TestPreallocationTakesNoMemory(t *testing.T) {
-	m := NewMem()
+	m := New()
 	check(t, m.MkdirAll("/d"))
 	f, err := m.Create("/d/f")
 	check(t, err)

@@ -1,4 +1,4 @@
-package vfs
+package memfs
 
 import (
 	"io"
@@ -75,9 +75,9 @@ func (n *inode) afterPowerLoss(rng *rand.Rand) *inode {
 	return next
 }
 
-// A memFile is an open file of a Mem, whose lock guards it.
+// A memFile is an open file of an FS, whose lock guards it.
 type memFile struct {
-	fs       *Mem
+	fs       *FS
 	name     string
 	node     *inode
 	writable bool

@@ -1,7 +1,9 @@
-package vfs
+// Package memfs is a vfs.FS in memory, for tests. It can lose power.
+package memfs
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -9,12 +11,14 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
-// OpKind names an operation of a Mem.
+// OpKind names an operation of an FS.
 type OpKind string
 
-// The operations that a Mem shows to its hook.
+// The operations that an FS shows to its hook.
 const (
 	OpCreate      OpKind = "create"
 	OpOpen        OpKind = "open"
@@ -39,15 +43,15 @@ type Op struct {
 }
 
 var (
-	// ErrCrashed is the error of every operation on a Mem after its Crash.
+	// ErrCrashed is the error of every operation on an FS after its Crash.
 	ErrCrashed = errors.New("file system has crashed")
 	// ErrSkip, returned by a hook for a sync or another change, makes it report
 	// success without running.
 	ErrSkip = errors.New("skip the operation")
 )
 
-// Mem is a file system in memory that knows what has been synced.
-type Mem struct {
+// FS is a file system in memory that knows what has been synced.
+type FS struct {
 	mu      sync.Mutex
 	hook    func(Op) error
 	crashed bool
@@ -79,12 +83,12 @@ func (d *memDir) change(c dirChange) {
 	d.changes = append(d.changes, c)
 }
 
-// NewMem returns an empty file system.
-func NewMem() *Mem { return &Mem{dirs: map[string]*memDir{}} }
+// New returns an empty file system.
+func New() *FS { return &FS{dirs: map[string]*memDir{}} }
 
 // SetHook has hook called before each operation, with no lock held, so it may
 // block or call Crash. An error from it fails the operation. Nil removes the hook.
-func (m *Mem) SetHook(hook func(Op) error) {
+func (m *FS) SetHook(hook func(Op) error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.hook = hook
@@ -97,11 +101,11 @@ func (m *Mem) SetHook(hook func(Op) error) {
 // With a nil rng only the process died: nothing is lost, and what was not synced
 // is still not. Otherwise the power failed: each unsynced sector, file length
 // and directory change is kept or lost independently.
-func (m *Mem) Crash(rng *rand.Rand) *Mem {
+func (m *FS) Crash(rng *rand.Rand) *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.crashed = true
-	next := NewMem()
+	next := New()
 	for _, name := range slices.Sorted(maps.Keys(m.dirs)) {
 		if rng == nil {
 			next.dirs[name] = m.dirs[name].clone()
@@ -144,7 +148,7 @@ func (d *memDir) afterPowerLoss(rng *rand.Rand) *memDir {
 }
 
 // Used returns the total length of all files.
-func (m *Mem) Used() (bytes int64) {
+func (m *FS) Used() (bytes int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, d := range m.dirs {
@@ -156,7 +160,7 @@ func (m *Mem) Used() (bytes int64) {
 }
 
 // do shows op to the hook, then runs it under the lock.
-func (m *Mem) do(op Op, run func() error) (err error) {
+func (m *FS) do(op Op, run func() error) (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if hook := m.hook; hook != nil && !m.crashed {
@@ -181,7 +185,7 @@ func (m *Mem) do(op Op, run func() error) (err error) {
 }
 
 // inDir runs op on a directory that must exist.
-func (m *Mem) inDir(op Op, dir string, run func(*memDir) error) error {
+func (m *FS) inDir(op Op, dir string, run func(*memDir) error) error {
 	return m.do(op, func() error {
 		d := m.dirs[filepath.Clean(dir)]
 		if d == nil {
@@ -192,7 +196,7 @@ func (m *Mem) inDir(op Op, dir string, run func(*memDir) error) error {
 }
 
 // onFile runs an operation on a file that must exist.
-func (m *Mem) onFile(kind OpKind, name string, run func(*memDir, *inode)) error {
+func (m *FS) onFile(kind OpKind, name string, run func(*memDir, *inode)) error {
 	return m.inDir(Op{Kind: kind, Name: name}, filepath.Dir(name), func(d *memDir) error {
 		n := d.files[filepath.Base(name)]
 		if n == nil {
@@ -203,8 +207,8 @@ func (m *Mem) onFile(kind OpKind, name string, run func(*memDir, *inode)) error 
 	})
 }
 
-// Create implements FS.
-func (m *Mem) Create(name string) (f File, err error) {
+// Create implements vfs.FS.
+func (m *FS) Create(name string) (f vfs.File, err error) {
 	err = m.inDir(Op{Kind: OpCreate, Name: name}, filepath.Dir(name), func(d *memDir) error {
 		base := filepath.Base(name)
 		if d.files[base] == nil {
@@ -217,21 +221,21 @@ func (m *Mem) Create(name string) (f File, err error) {
 	return f, err
 }
 
-// Open implements FS.
-func (m *Mem) Open(name string) (File, error) { return m.open(name, false) }
+// Open implements vfs.FS.
+func (m *FS) Open(name string) (vfs.File, error) { return m.open(name, false) }
 
-// Edit implements FS.
-func (m *Mem) Edit(name string) (File, error) { return m.open(name, true) }
+// Edit implements vfs.FS.
+func (m *FS) Edit(name string) (vfs.File, error) { return m.open(name, true) }
 
-func (m *Mem) open(name string, writable bool) (f File, err error) {
+func (m *FS) open(name string, writable bool) (f vfs.File, err error) {
 	err = m.onFile(OpOpen, name, func(_ *memDir, n *inode) {
 		f = &memFile{fs: m, name: name, node: n, writable: writable}
 	})
 	return f, err
 }
 
-// Rename implements FS.
-func (m *Mem) Rename(from, to string) error {
+// Rename implements vfs.FS.
+func (m *FS) Rename(from, to string) error {
 	if filepath.Dir(from) != filepath.Dir(to) {
 		return &fs.PathError{Op: string(OpRename), Path: from, Err: errors.ErrUnsupported}
 	}
@@ -240,15 +244,15 @@ func (m *Mem) Rename(from, to string) error {
 	})
 }
 
-// Remove implements FS.
-func (m *Mem) Remove(name string) error {
+// Remove implements vfs.FS.
+func (m *FS) Remove(name string) error {
 	return m.onFile(OpRemove, name, func(d *memDir, _ *inode) {
 		d.change(dirChange{remove: filepath.Base(name)})
 	})
 }
 
-// List implements FS.
-func (m *Mem) List(dir string) (names []string, err error) {
+// List implements vfs.FS.
+func (m *FS) List(dir string) (names []string, err error) {
 	err = m.inDir(Op{Kind: OpList, Name: dir}, dir, func(d *memDir) error {
 		names = slices.Collect(maps.Keys(d.files))
 		for name, sub := range m.dirs {
@@ -262,8 +266,8 @@ func (m *Mem) List(dir string) (names []string, err error) {
 	return names, err
 }
 
-// MkdirAll implements FS.
-func (m *Mem) MkdirAll(dir string) error {
+// MkdirAll implements vfs.FS.
+func (m *FS) MkdirAll(dir string) error {
 	return m.do(Op{Kind: OpMkdir, Name: dir}, func() error {
 		for d := filepath.Clean(dir); m.dirs[d] == nil; d = filepath.Dir(d) {
 			m.dirs[d] = &memDir{files: map[string]*inode{}, synced: map[string]*inode{}}
@@ -272,16 +276,16 @@ func (m *Mem) MkdirAll(dir string) error {
 	})
 }
 
-// SyncDir implements FS.
-func (m *Mem) SyncDir(dir string) error {
+// SyncDir implements vfs.FS.
+func (m *FS) SyncDir(dir string) error {
 	return m.inDir(Op{Kind: OpSyncDir, Name: dir}, dir, func(d *memDir) error {
 		d.synced, d.changes = maps.Clone(d.files), nil
 		return nil
 	})
 }
 
-// Lock implements FS.
-func (m *Mem) Lock(dir string) (lock io.Closer, err error) {
+// Lock implements vfs.FS.
+func (m *FS) Lock(dir string) (lock io.Closer, err error) {
 	err = m.inDir(Op{Kind: OpLock, Name: dir}, dir, func(d *memDir) error {
 		if !d.locked {
 			d.locked, lock = true, &memLock{m, d}
@@ -289,13 +293,13 @@ func (m *Mem) Lock(dir string) (lock io.Closer, err error) {
 		return nil
 	})
 	if err == nil && lock == nil {
-		return nil, lockedError(dir)
+		return nil, fmt.Errorf("directory %s is %w", dir, vfs.ErrLocked)
 	}
 	return lock, err
 }
 
 type memLock struct {
-	fs  *Mem
+	fs  *FS
 	dir *memDir // nil once released
 }
 
