@@ -3,8 +3,8 @@
 // four-letter words.
 //
 // Each connection has one goroutine, which answers reads itself and proposes
-// writes. Their replies and all watch events are made on the replica's apply
-// goroutine. Every frame is queued while the tree is locked, which is what
+// writes. Their replies and all watch events are made as the replica applies
+// entries. Every frame is queued while the tree is locked, which is what
 // orders events against replies and keeps a connection's zxids from falling.
 //
 // Locks are taken in the order tree, conn.mu, then Front.mu, a budget or the watch table.
@@ -73,7 +73,7 @@ type Front struct {
 	unsent                 atomic.Int64 // in backlogs and on paused connections
 	input, replies         budget
 
-	// Only the apply goroutine uses these.
+	// Only the goroutine that is applying entries uses these.
 	dirty    []*conn       // connections to flush
 	watchers []*conn       // scratch
 	fanOut   time.Duration // the cost of the latest command's events
@@ -206,7 +206,7 @@ func (f *Front) Flush() {
 	f.dirty = f.dirty[:0]
 }
 
-// flushLater has the next Flush send what the apply goroutine has queued on c.
+// flushLater has the next Flush send what applying has queued on c.
 func (f *Front) flushLater(c *conn) {
 	if !c.dirty {
 		c.dirty, f.dirty = true, append(f.dirty, c)

@@ -39,7 +39,7 @@ func (r *Replica) persist() {
 		if r.diskSteps.Add(1); err != nil {
 			return
 		}
-		r.drive(func() {
+		r.driveAndApply(func() {
 			for _, w := range batch {
 				r.respond(w.Responses)
 			}

@@ -100,12 +100,16 @@ func (r *Replica) converse(on lane, conn *peer.Conn, dialled bool) {
 		l.conns, l.dialling = append(l.conns, conn), l.dialling && !dialled
 		r.startOver(l)
 	})
+	pass := r.driveAndApply
+	if on.kind == peer.Control { // which must stay free for heartbeats
+		pass = r.drive
+	}
 	for {
 		kind, data, err := conn.Receive()
 		if err != nil || r.takeIn(on.member, kind, data) != nil {
 			break
 		} else if !conn.Pending() {
-			r.drive(func() {})
+			pass(func() {})
 		}
 	}
 	r.drive(func() {

@@ -47,26 +47,23 @@ func (m *machine) advance(index, term uint64) {
 	m.applied.Store(index)
 }
 
-// apply applies entries as Raft commits them.
-func (r *Replica) apply() {
-	for r.unapplied.await(r.ctx) {
-		var batch []*pb.Message
-		r.locked(func() { batch, r.applies = r.applies, nil })
-		for _, m := range batch {
-			for _, e := range m.Entries {
-				if err := r.applyCommitted(e); err != nil {
-					r.stop(fmt.Errorf("log entry %d: %w", e.GetIndex(), err))
-					return
-				}
+// apply applies a batch of committed entries. Only one runs at a time.
+func (r *Replica) apply(batch []*pb.Message) {
+	for _, m := range batch {
+		for _, e := range m.Entries {
+			if err := r.applyCommitted(e); err != nil {
+				r.stop(fmt.Errorf("log entry %d: %w", e.GetIndex(), err))
+				return
 			}
 		}
-		r.listener.Flush()
-		r.drive(func() {
-			for _, m := range batch {
-				r.respond(m.Responses)
-			}
-		})
 	}
+	r.listener.Flush()
+	r.drive(func() {
+		r.applying = false
+		for _, m := range batch {
+			r.respond(m.Responses)
+		}
+	})
 }
 
 // applyCommitted applies an entry, and tells Raft if it changes the membership.

@@ -34,8 +34,9 @@ type core struct {
 	offered      *image         // the snapshot that Raft is being asked to take
 	restored     uint64         // the index of the last one that it took
 
-	writes  []write       // for the disk
-	applies []*pb.Message // for the machine
+	writes   []write       // for the disk
+	applies  []*pb.Message // for the machine
+	applying bool          // a goroutine has an earlier batch of those
 }
 
 // A view says who leads, as far as the member knows.
@@ -96,7 +97,17 @@ func (r *Replica) locked(f func()) {
 }
 
 // drive is locked for an f that has news, and passes on all that follows from it.
-func (r *Replica) drive(f func()) {
+func (r *Replica) drive(f func()) { r.turn(f, false) }
+
+// driveAndApply is drive for a caller that holds no lock and would otherwise go
+// to sleep. Applying what is committed itself saves waking another thread.
+func (r *Replica) driveAndApply(f func()) {
+	if batch := r.turn(f, true); batch != nil {
+		r.apply(batch)
+	}
+}
+
+func (r *Replica) turn(f func(), mayApply bool) (own []*pb.Message) {
 	r.locked(func() {
 		f()
 		for more := true; more; more = r.node.HasReady() {
@@ -106,7 +117,17 @@ func (r *Replica) drive(f func()) {
 		}
 		r.sendNotices()
 		r.flushLinks()
+		if r.applying || len(r.applies) == 0 {
+			return
+		}
+		batch := r.applies
+		if r.applies, r.applying = nil, true; mayApply && len(r.writes) == 0 { // the disk must not wait
+			own = batch
+		} else {
+			r.tasks.Go(func() { r.apply(batch) })
+		}
 	})
+	return own
 }
 
 // takeReady hands Raft's output to the disk, the machine and the links.
@@ -132,7 +153,6 @@ func (r *Replica) takeReady() {
 			r.queueWrite(m, rd.MustSync)
 		case m.GetType() == pb.MsgStorageApply:
 			r.applies = append(r.applies, m)
-			r.unapplied.raise()
 		case m.GetType() == pb.MsgApp && len(m.Entries) == 0 && r.commit > commit: // a notice has said it
 		default:
 			r.send(m)

@@ -70,7 +70,8 @@ type Listener interface {
 	// Changed reports every command, whoever proposed it, before its Waiter
 	// runs. The tree is write-locked.
 	Changed(res *tree.Result)
-	// Flush follows each log entry, with the lock released.
+	// Flush follows each batch of log entries, with the lock released. Only one
+	// batch is applied at a time.
 	Flush()
 	// Reset says that changes were skipped or that the ensemble is out of
 	// reach: every client must be dropped, and no pending Waiter will run.
@@ -103,12 +104,12 @@ type Replica struct {
 	elections  atomic.Uint64                   // leaders seen
 	diskSteps  atomic.Uint64                   // odd during a write
 
-	running              signal // closed when the member has joined an ensemble
-	ready                signal // closed when it first serves
-	readyOnce            sync.Once
-	poke                 signal    // a peer that has joined was heard from
-	unwritten, unapplied signal    // the core has work for persist, or for apply
-	receiving, changing  semaphore // held while a snapshot arrives, or membership changes
+	running             signal // closed when the member has joined an ensemble
+	ready               signal // closed when it first serves
+	readyOnce           sync.Once
+	poke                signal    // a peer that has joined was heard from
+	unwritten           signal    // the core has work for persist
+	receiving, changing semaphore // held while a snapshot arrives, or membership changes
 }
 
 // New opens the member's data. The Replica does nothing until Start.
@@ -132,7 +133,7 @@ func open(cfg Config) (*Replica, error) {
 	r := &Replica{
 		cfg: cfg, log: cfg.Logger, store: st,
 		core:    core{links: map[lane]*link{}, transfers: map[int]uint64{}},
-		running: newSignal(), ready: newSignal(), poke: newSignal(), unwritten: newSignal(), unapplied: newSignal(),
+		running: newSignal(), ready: newSignal(), poke: newSignal(), unwritten: newSignal(),
 		receiving: make(semaphore, 1), changing: make(semaphore, 1),
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
@@ -174,7 +175,7 @@ func (r *Replica) Start(l Listener) {
 			r.stop(err)
 			return
 		}
-		for _, task := range []func(){r.persist, r.apply, r.keepTime, r.supervise, r.compact} {
+		for _, task := range []func(){r.persist, r.keepTime, r.supervise, r.compact} {
 			r.tasks.Go(task)
 		}
 	})
