@@ -9,9 +9,8 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/peer"
 )
 
-// window is how many entries may await their commit. The next one takes all
-// that arrives meanwhile.
-const window = 2
+// smallEntry is the size of an entry with a request or two.
+const smallEntry = 512
 
 // inboxBytes is the backlog at which the leader drops parcels. Their senders
 // repeat whatever they do not see applied.
@@ -34,9 +33,12 @@ func (r *Replica) pump() {
 	}
 }
 
-// cutEntry is the leader's group commit. It needs no timer.
+// cutEntry is the leader's group commit: an entry takes all that arrived while
+// the one before was in flight. Behind a small one, a second may go at once, so
+// that a lock's release does not wait for another client's request. Under load
+// that would only split the batches.
 func (r *Replica) cutEntry() {
-	if r.last >= r.commit+window {
+	if inFlight := r.last - min(r.commit, r.last); inFlight > 1 || inFlight == 1 && r.lastSize > smallEntry {
 		return
 	}
 	r.inbox = r.outbox.take(r.inbox)

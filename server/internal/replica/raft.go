@@ -25,6 +25,7 @@ type core struct {
 	node *raft.RawNode
 
 	last, commit uint64        // indexes in the log
+	lastSize     int           // of the last entry
 	unheard      time.Duration // since the leader's last heartbeat
 	notice       position      // the leader's latest
 	inbox        []byte        // on the leader, parcels for the next entries
@@ -144,7 +145,7 @@ func (r *Replica) takeReady() {
 		now.term, r.commit = rd.GetTerm(), rd.GetCommit()
 	}
 	if n := len(rd.Entries); n > 0 {
-		r.last = rd.Entries[n-1].GetIndex()
+		r.last, r.lastSize = rd.Entries[n-1].GetIndex(), len(rd.Entries[n-1].Data)
 	}
 	r.see(now)
 	for _, m := range rd.Messages {
