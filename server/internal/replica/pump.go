@@ -51,7 +51,9 @@ func (r *Replica) cutEntry() {
 	}
 	r.scratch = append(appendEntryHeader(r.scratch[:0], time.Now()), r.inbox[:len(r.inbox)-d.Len()]...)
 	_ = r.node.Propose(r.scratch) // which copies; senders repeat what is lost
-	r.inbox = r.inbox[:copy(r.inbox, d.Rest())]
+	if r.inbox = r.inbox[:copy(r.inbox, d.Rest())]; len(r.inbox) == 0 && cap(r.inbox) > 8*batchBytes {
+		r.inbox, r.scratch = nil, nil // a burst is over
+	}
 }
 
 // submit queues whole parcels for the log. A member that does not lead drops them.

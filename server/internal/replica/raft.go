@@ -1,20 +1,15 @@
 package replica
 
 import (
-	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
-	"go.etcd.io/raft/v3/tracker"
-
-	"github.com/paddock-zk/paddock/server/internal/member"
-	"github.com/paddock-zk/paddock/server/internal/peer"
 )
 
 // The core is Raft, and what is on its way in and out. Raft has no goroutine of
@@ -55,17 +50,13 @@ func (r *Replica) startRaft(founded bool) error {
 		return err
 	}
 	r.drive(func() {
-		var err error
-		r.node, err = raft.NewRawNode(&raft.Config{
+		r.node, _ = raft.NewRawNode(&raft.Config{ // which fails only by panicking
 			ID: uint64(r.cfg.ID), Storage: storage{r}, Applied: r.store.Snapshot().Index, AsyncStorageWrites: true,
 			HeartbeatTick: int(tick / raftTick), ElectionTick: int(raftTimeout / raftTick),
 			PreVote: true, CheckQuorum: true, StepDownOnRemoval: true, DisableProposalForwarding: true,
 			MaxSizePerMsg: 1 << 20, MaxInflightMsgs: 32, MaxInflightBytes: 16 << 20, MaxCommittedSizePerReady: 4 << 20,
 			Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(r.log.Handler(), slog.LevelDebug)},
 		})
-		if err != nil {
-			panic(err)
-		}
 		r.view.Store(&view{term: r.store.State().Term})
 		r.commit = r.node.BasicStatus().GetCommit()
 		for _, m := range r.members() {
@@ -78,7 +69,7 @@ func (r *Replica) startRaft(founded bool) error {
 		}
 	})
 	close(r.running)
-	return nil
+	return context.Cause(r.ctx)
 }
 
 // locked runs f with the core locked, unless the member has stopped. Raft
@@ -173,102 +164,4 @@ func (r *Replica) see(now view) {
 		r.elections.Add(1)
 		r.tasks.Go(func() { r.log.Info("leader elected", "leader", now.leader, "term", now.term) })
 	}
-}
-
-// send puts one of Raft's messages on its way.
-func (r *Replica) send(m *pb.Message) {
-	to := lane{int(m.GetTo()), peer.Control}
-	switch m.GetType() {
-	case pb.MsgSnap:
-		r.startTransfer(to.member)
-		return
-	case pb.MsgApp:
-		if _, busy := r.transfers[to.member]; busy && r.progress()[to.member].State == tracker.StateProbe {
-			m.Entries = nil // it could only refuse them, ten times a second
-		}
-		to.kind = peer.Bulk
-	case pb.MsgAppResp:
-		to.kind = peer.Bulk
-	case pb.MsgHeartbeatResp:
-		if bytes.Equal(m.Context, fromNotice) {
-			return
-		}
-	}
-	l := r.link(to)
-	l.out = peer.AppendRaft(l.out, m)
-}
-
-// step gives Raft a message from another member.
-func (r *Replica) step(m *pb.Message) {
-	switch m.GetType() {
-	case pb.MsgPreVote, pb.MsgVote, pb.MsgTimeoutNow:
-		if !r.store.State().MayVote {
-			return
-		}
-	case pb.MsgVoteResp:
-		// Raft would take office on others' votes before its own term is stored. After a
-		// crash it could then lead that term again, and give one index two entries.
-		if r.takeReady(); m.GetTerm() == r.view.Load().term && m.GetTerm() > r.store.State().Term {
-			r.queueWrite(&pb.Message{Responses: []*pb.Message{m}}, true)
-			return
-		}
-	case pb.MsgHeartbeat:
-		// Raft takes a heartbeat's commit index on trust, and this member may
-		// have lost its disk since the leader saw it store that entry.
-		m.Commit, r.unheard = nil, 0
-	case pb.MsgAppResp:
-		// Nor does a leader ever forget what a member once stored, and so only a
-		// snapshot brings back one that lacks it.
-		if id := int(m.GetFrom()); m.GetReject() && m.GetTerm() == r.view.Load().term && m.GetIndex() <= r.progress()[id].Match {
-			r.startTransfer(id)
-			return
-		}
-	}
-	_ = r.node.Step(m) // which refuses responses from strangers
-}
-
-// keepTime runs Raft's clock. It never waits for the tree, as supervise does.
-func (r *Replica) keepTime() {
-	for n := 1; pause(r.ctx, raftTick); n++ {
-		r.drive(func() {
-			if r.store.State().MayVote {
-				r.node.Tick()
-			}
-			if r.unheard += raftTick; r.unheard > 2*raftTimeout {
-				_ = r.node.ForgetLeader() // which an observer would never do
-			}
-			if n%int(raftTimeout/raftTick) == 0 {
-				r.pingLinks()
-			}
-		})
-	}
-}
-
-func (r *Replica) campaign() {
-	if r.store.State().MayVote {
-		_ = r.node.Campaign() // always nil
-	}
-}
-
-// rankDelay separates the voters' attempts to replace a dead leader. It is
-// more than an election takes, so that they do not split the vote.
-const rankDelay = 30 * time.Millisecond
-
-// replaceLeader stands for election without waiting for a timeout, because the
-// leader's port refuses connections: its process is gone. The other voters must
-// have seen that too, or they ignore the pre-vote.
-func (r *Replica) replaceLeader(dead view) {
-	rivals := slices.DeleteFunc(r.members(), func(m member.Member) bool { return m.Observer || m.ID == dead.leader })
-	rank := slices.IndexFunc(rivals, r.isOwnVote)
-	if rank < 0 || !pause(r.ctx, time.Duration(rank)*rankDelay) {
-		return
-	}
-	await(r.ctx, raftTimeout, func() (filled bool) {
-		r.drive(func() {
-			if filled = *r.view.Load() != (view{term: dead.term}); !filled {
-				r.campaign()
-			}
-		})
-		return filled
-	})
 }
