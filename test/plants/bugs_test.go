@@ -70,6 +70,11 @@ var bugs = []bug{
 		}`}},
 	},
 	{
+		name: "take office before the term is stored", verdict: "timed out waiting until the members agree",
+		pkg: replica, test: "TestNobodyLeadsOneTermTwice",
+		edits: []edit{{replica, "case pb.MsgVoteResp:", `if PLANTED { break }`}},
+	},
+	{
 		name: "take writes from an abandoned connection", verdict: lostWrite + "|no progress|left over|stored twice|out of order",
 		edits: []edit{{"server/internal/tree", "func (t *Tree) request(", `if s, ok := t.Session(c.Session); ok && PLANTED { c.Generation = s.Generation }`}},
 	},
