@@ -46,7 +46,7 @@ var bugs = []bug{
 		// simulation's clients are never idle. So it takes a test of its own.
 		name: "accept an expiry from a stale term", main: true, verdict: "after an expiry decided in term",
 		pkg: replica, test: "TestExpiryIsVoidOutsideItsTerm",
-		edits: []edit{{replica, "r.applyProposals(p)", `case PLANTED && p.kind == parcelOffice: p.stamp = entry.Term; fallthrough`}},
+		edits: []edit{{replica, "r.applyProposals(p)", `case PLANTED && p.kind == parcelOffice: p.stamp = e.GetTerm(); fallthrough`}},
 	},
 	{
 		name: "expire sessions after losing office", main: true, verdict: twoHolders,
