@@ -20,8 +20,8 @@ const (
 )
 
 // ErrSequenceExhausted means that a ZooKeeper node has had 2^31 children, after
-// which their numbers are no longer unique. Deleting the node starts them again.
-// It does not happen on paddock.
+// which their numbers are no longer unique. A hold that had to wait counts as two.
+// Deleting the node starts them again. It does not happen on paddock.
 var ErrSequenceExhausted = errors.New("sequence numbers are used up")
 
 // LastSequence is the number at which ZooKeeper's counter sticks. paddock's

@@ -16,10 +16,11 @@ var errStalled = errors.New("a large request or reply has stalled, and others wa
 type budget struct {
 	lent atomic.Int64 // changes only under mu
 
-	mu     sync.Mutex
-	loans  map[*conn]int
-	line   []borrower
-	reaper *time.Timer // set while there is a line
+	mu         sync.Mutex
+	loans      map[*conn]int
+	line       []borrower
+	oldestNext bool
+	reaper     *time.Timer // set while there is a line
 }
 
 type borrower struct {
@@ -64,13 +65,18 @@ func (b *budget) record(c *conn, bytes int) {
 	c.progress()
 }
 
-// grant serves the newest borrowers first, so that a crowd that never finishes
-// its frames does not stand before every later client.
+// grant serves the newest borrower and the oldest by turns. So a crowd that never
+// finishes its frames does not stand before every later client, and nobody starves.
 func (b *budget) grant() {
-	for last := len(b.line) - 1; last >= 0 && !b.spent(); last-- {
-		b.record(b.line[last].conn, b.line[last].bytes)
-		close(b.line[last].granted)
-		b.line = slices.Delete(b.line, last, last+1)
+	for len(b.line) > 0 && !b.spent() {
+		i := len(b.line) - 1
+		if b.oldestNext {
+			i = 0
+		}
+		b.oldestNext = !b.oldestNext && len(b.line) > 1
+		b.record(b.line[i].conn, b.line[i].bytes)
+		close(b.line[i].granted)
+		b.line = slices.Delete(b.line, i, i+1)
 	}
 	if len(b.line) > 0 && b.reaper == nil {
 		b.reaper = time.AfterFunc(stallTime/16, b.reap)

@@ -108,3 +108,71 @@ func TestALongEventIsStoredOnceAndKeepsItsPlace(t *testing.T) {
 		}
 	})
 }
+
+// Three readers at 1.3 MB/s share two loans. A fourth asks once, and pings.
+func TestOldestBorrowerIsNotStarved(t *testing.T) {
+	lone(t, Config{}, func(t *testing.T, n *node) {
+		spend(t, &n.replies, 1)
+		c := n.connect()
+		c.do(create("/large"), set("/large", megabyte))
+		end := time.Now().Add(35 * time.Second)
+		loop := func() {
+			r := n.connect()
+			go func() {
+				for time.Now().Before(end) {
+					if _, err := r.Write(r.encode(get("/large"))); err != nil {
+						return
+					}
+					for left := len(megabyte) + 88; left > 0; left -= stepBytes {
+						time.Sleep(100 * time.Millisecond)
+						if _, err := io.CopyN(io.Discard, r, int64(min(left, stepBytes))); err != nil {
+							return
+						}
+					}
+				}
+			}()
+			time.Sleep(230 * time.Millisecond)
+		}
+		loop()
+		victim := n.connect()
+		victim.do(ephemeral("/held"))
+		victim.send(get("/large"))
+		loop()
+		loop()
+		loop()
+		got := make(chan int64, 1)
+		go func() { k, _ := io.Copy(io.Discard, victim); got <- k }()
+		for time.Now().Before(end) {
+			_, _ = victim.Write(victim.encode(ping))
+			time.Sleep(time.Second)
+		}
+		w := n.connect()
+		w.send(get("/held"))
+		err := w.recv().Err
+		victim.Close()
+		time.Sleep(5 * time.Second)
+		equal(t, "got its reply", <-got > int64(len(megabyte)), true)
+		equal(t, "/held", err, wire.OK)
+	})
+}
+
+// Others fill the room for requests in flight while a large one is arriving.
+func TestSlowDiskDropsNoUploader(t *testing.T) {
+	lone(t, Config{}, func(t *testing.T, n *node) {
+		spend(t, &n.input, 1)
+		c, other := n.connect(), n.connect()
+		c.do(create("/a"))
+		resume := n.stallDisk()
+		c.send(set("/a", "small"))
+		large := c.encode(set("/a", megabyte))
+		c.pour(large[:500_000])
+		synctest.Wait()
+		n.requestBytes.Add(maxTotalRequestBytes) // 64 other uploads wait for the disk
+		c.pour(large[500_000:])
+		other.pour(other.encode(set("/a", megabyte)))
+		time.Sleep(stallTime + stallTime/4)
+		n.requestBytes.Add(-maxTotalRequestBytes)
+		resume()
+		equal(t, "dropped", n.Stats().Dropped, 0)
+	})
+}

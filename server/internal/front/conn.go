@@ -27,6 +27,7 @@ type conn struct {
 	gone    chan struct{} // closed with c
 
 	request  wire.Request // the one being submitted
+	hadRoom  bool         // for the large request that is being read, when it began
 	sasl     *sasl.Exchange
 	admitted bool // to a serving replica; guarded by the tree's lock
 	dirty    bool // whether c is in Front.dirty
@@ -173,6 +174,8 @@ func (c *conn) hasRoom(op wire.Op) bool {
 		return true
 	case c.busy || len(c.queue) == 0:
 		return !c.busy
+	case c.hadRoom && op != wire.OpReconfig:
+		return true
 	case c.proposals >= fairWrites && f.proposals.Load() >= maxRequests:
 		return false
 	default:

@@ -119,6 +119,8 @@ func (c *conn) submitLarge(size int) bool {
 	f, s := c.front, c.socket
 	// Waiting for room with the loan in hand would look like a stall.
 	c.await(func() bool { return c.hasRoom(wire.OpSetData) })
+	c.hadRoom = true
+	defer func() { c.hadRoom = false }()
 	defer f.input.set(c, 0)
 	if !f.input.borrow(c, size) {
 		return false

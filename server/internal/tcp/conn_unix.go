@@ -22,6 +22,9 @@ func wrap(c net.Conn, err error) (net.Conn, error) {
 	}
 	w := &conn{TCPConn: c.(*net.TCPConn)}
 	raw, err := w.SyscallConn()
+	if err == nil {
+		err = raw.Control(limitUnsent)
+	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

@@ -29,6 +29,6 @@ func (g Gate) Do(change func() error) error {
 
 // Close waits for a running change, and makes later ones fail with ErrClosed.
 func (g Gate) Close() {
-	<-g
+	<-g //nolint:errcheck // The change that failed has reported it.
 	g <- ErrClosed
 }
