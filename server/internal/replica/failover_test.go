@@ -231,6 +231,26 @@ func TestFollowerRestartsWithNothingAfterItsSnapshot(t *testing.T) {
 	})
 }
 
+func TestMemberThatBeginsTwiceInOneEntryWaitsForNoTimer(t *testing.T) {
+	running(t, 3, func(t *testing.T, c *cluster) {
+		leader, a, _ := c.roles()
+		r := c.up[a]
+		var both []byte
+		r.locked(func() {
+			for range 2 {
+				r.outbox.restart(a)
+				both = r.outbox.take(both)
+			}
+		})
+		if err := c.tell(leader, a, peer.Forward, both); err != nil {
+			t.Fatal(err)
+		}
+		if c.idle(time.Millisecond); !r.Serving() {
+			t.Error("not serving")
+		}
+	})
+}
+
 // FuzzForwardedParcels checks that nothing a peer forwards stops a member or
 // makes members differ.
 func FuzzForwardedParcels(f *testing.F) {

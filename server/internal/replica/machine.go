@@ -140,8 +140,14 @@ func (r *Replica) applyParcels(e *pb.Entry) error {
 
 func (r *Replica) applyBegin(p parcel, index uint64) {
 	m := &r.machine
-	if current, ok := m.Senders[p.member]; ok && (current.Nonce == p.stamp || current.Incarnation == index) {
-		return // a repeat; or a second in one entry, which would share the first one's name
+	switch current, ok := m.Senders[p.member]; {
+	case ok && current.Nonce == p.stamp: // a repeat
+		return
+	case ok && current.Incarnation == index: // a second in one entry would share the first one's name
+		if p.member == r.cfg.ID {
+			r.outbox.rewind()
+		}
+		return
 	}
 	m.Senders[p.member] = sender{Nonce: p.stamp, Incarnation: index}
 	switch {
