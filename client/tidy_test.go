@@ -26,6 +26,9 @@ func TestDeleteSoonOutlastsAnyFault(t *testing.T) {
 		s.Arm(c)
 		session.DeleteSoon(path)
 		s.NoLeftovers()
+		// Another client can see the node go before the delete's reply is on the link,
+		// where its fault waits. A later reply comes after it.
+		_ = session.Sync(t.Context()) // the fault may have ended the session
 	})
 }
 
