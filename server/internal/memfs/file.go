@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/paddock-zk/paddock/server/internal/vfs"
 )
 
 // sectorSize is the unit that a disk writes atomically.
@@ -130,12 +132,18 @@ func (f *memFile) Truncate(size int64) error {
 	return f.do(OpTruncate, 0, func(n *inode) { n.truncate(size) })
 }
 
-func (f *memFile) Preallocate(off, count int64) error {
-	return f.do(OpPreallocate, count, func(n *inode) { n.truncate(off); n.size += count })
-}
-
 func (f *memFile) Sync() error {
 	return f.do(OpSync, 0, func(n *inode) { n.syncedSize, n.undo = n.size, nil })
+}
+
+func (f *memFile) Commit(blocks []byte, off int64) error {
+	if len(blocks)%vfs.Block != 0 || off%vfs.Block != 0 {
+		return &fs.PathError{Op: "commit", Path: f.name, Err: fs.ErrInvalid}
+	}
+	if _, err := f.WriteAt(blocks, off); err != nil {
+		return err
+	}
+	return f.Sync()
 }
 
 func (f *memFile) Close() error {

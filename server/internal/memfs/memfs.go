@@ -20,26 +20,25 @@ type OpKind string
 
 // The operations that an FS shows to its hook.
 const (
-	OpCreate      OpKind = "create"
-	OpOpen        OpKind = "open"
-	OpRead        OpKind = "read"
-	OpWrite       OpKind = "write"
-	OpPreallocate OpKind = "preallocate"
-	OpTruncate    OpKind = "truncate"
-	OpSync        OpKind = "sync"
-	OpRename      OpKind = "rename"
-	OpRemove      OpKind = "remove"
-	OpList        OpKind = "list"
-	OpMkdir       OpKind = "mkdir"
-	OpSyncDir     OpKind = "syncdir"
-	OpLock        OpKind = "lock"
+	OpCreate   OpKind = "create"
+	OpOpen     OpKind = "open"
+	OpRead     OpKind = "read"
+	OpWrite    OpKind = "write"
+	OpTruncate OpKind = "truncate"
+	OpSync     OpKind = "sync"
+	OpRename   OpKind = "rename"
+	OpRemove   OpKind = "remove"
+	OpList     OpKind = "list"
+	OpMkdir    OpKind = "mkdir"
+	OpSyncDir  OpKind = "syncdir"
+	OpLock     OpKind = "lock"
 )
 
 // Op is an operation that is about to run.
 type Op struct {
 	Kind  OpKind
 	Name  string
-	Bytes int64 // to be written or preallocated
+	Bytes int64 // to be written
 }
 
 var (

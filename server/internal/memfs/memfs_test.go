@@ -53,7 +53,6 @@ func TestMemBehavesLikeOS(t *testing.T) {
 			f, err := fsys.Edit(file)
 			check(t, err)
 			check(t, f.Truncate(3))
-			check(t, f.Preallocate(3, 4))
 			write(t, f, "x", 5)
 			check(t, f.Sync())
 			check(t, f.Close())
@@ -65,7 +64,7 @@ func TestMemBehavesLikeOS(t *testing.T) {
 			if err := vfs.WriteAtomic(fsys, file, func(io.Writer) error { return refusal }); !errors.Is(err, refusal) {
 				t.Errorf("vfs.WriteAtomic = %v", err)
 			}
-			if got, err := vfs.ReadFile(fsys, file); string(got) != "abc\x00\x00x\x00" {
+			if got, err := vfs.ReadFile(fsys, file); string(got) != "abc\x00\x00x" {
 				t.Errorf("contents = %q, %v", got, err)
 			}
 			if got, err := fsys.List(dir); !slices.Equal(got, []string{"f", "sub"}) {
@@ -158,17 +157,5 @@ func TestWriteAtomicNeedsBothSyncs(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Errorf("skipping %q: outcomes = %q, want %q", skip, got, want)
 		}
-	}
-}
-
-func TestPreallocationTakesNoMemory(t *testing.T) {
-	m := New()
-	check(t, m.MkdirAll("/d"))
-	f, err := m.Create("/d/f")
-	check(t, err)
-	check(t, f.Preallocate(0, 1<<50))
-	check(t, f.Sync())
-	if got := m.Crash(nil).Used(); got != 1<<50 {
-		t.Errorf("Used = %d", got)
 	}
 }

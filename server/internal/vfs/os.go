@@ -29,6 +29,8 @@ func openFile(name string, flag int) (File, error) {
 	f, err := os.OpenFile(name, flag, 0o600)
 	if err != nil {
 		return nil, err
+	} else if flag == os.O_RDWR {
+		return withDirectCommits(osFile{f}), nil
 	}
 	return osFile{f}, nil
 }
@@ -94,10 +96,9 @@ func (f osFile) Size() (int64, error) {
 	return info.Size(), nil
 }
 
-// Preallocate writes real zeros. Space from fallocate would not do: the first
-// write to each of its blocks changes the extent map, and so costs a journal
-// commit.
-func (f osFile) Preallocate(off, n int64) error {
-	_, err := f.WriteAt(make([]byte, n), off)
-	return err
+func (f osFile) Commit(blocks []byte, off int64) error {
+	if _, err := f.WriteAt(blocks, off); err != nil {
+		return err
+	}
+	return f.Sync()
 }

@@ -12,6 +12,9 @@ import (
 // TempSuffix ends the name of a file that is not yet complete.
 const TempSuffix = ".tmp"
 
+// Block is the unit of File.Commit.
+const Block = 4096
+
 // ErrLocked reports that a directory's lock is taken.
 var ErrLocked = errors.New("in use by another server")
 
@@ -51,11 +54,11 @@ type File interface {
 	Size() (int64, error)
 	// Truncate shortens the file.
 	Truncate(size int64) error
-	// Preallocate extends the file with zeros from its end, off, to off+n, so
-	// that overwriting them later changes no metadata and syncs sooner.
-	Preallocate(off, n int64) error
 	// Sync makes the file's contents and length durable.
 	Sync() error
+	// Commit durably writes whole blocks at a multiple of Block. Earlier
+	// changes to the file must have been synced.
+	Commit(blocks []byte, off int64) error
 }
 
 // Reader reads f from its start.

@@ -45,6 +45,9 @@ func Open(fs vfs.FS, dir string, opts Options) (*Log, error) {
 		l.tail, err = createSegment(fs, dir, 1)
 		l.segments = []*segment{l.tail}
 	}
+	if err == nil {
+		err = l.openWitness()
+	}
 	if err != nil {
 		_ = closeAll(l.segments)
 		return nil, err
@@ -56,10 +59,10 @@ func Open(fs vfs.FS, dir string, opts Options) (*Log, error) {
 // was found.
 type recovery struct {
 	*Log
-	keep     uint64              // the oldest segment that the log needs
-	goesOn   bool                // the last segment read ends with kindNext
-	unmarked map[*segment][]byte // whole records that no mark follows
-	buf      []byte
+	keep      uint64 // the oldest segment that the log needs
+	goesOn    bool   // the last segment read ends with kindNext
+	testimony []byte // the contents of the witness
+	buf       []byte
 }
 
 func (l *Log) recover(numbers []uint64) error {
@@ -69,7 +72,11 @@ func (l *Log) recover(numbers []uint64) error {
 	for start > 0 && numbers[start-1] == numbers[start]-1 {
 		start--
 	}
-	r := recovery{Log: l, keep: 1, goesOn: true, unmarked: map[*segment][]byte{}}
+	testimony, err := l.readWitness()
+	if err != nil {
+		return err
+	}
+	r := recovery{Log: l, keep: 1, goesOn: true, testimony: testimony}
 	for _, number := range numbers[start:] {
 		if err := r.read(number); err != nil {
 			return err
@@ -133,10 +140,10 @@ func (r *recovery) replay(s *segment, data []byte) error {
 		}
 		size := rec.parse(rest, s.seed())
 		if size == 0 {
-			if bytes.Contains(rest, s.mark[:]) {
+			if bytes.Contains(rest, s.mark[:]) || s.end < s.witnessed(r.testimony) {
 				return Damaged(s.name, "has an unreadable record at byte %d", s.end)
 			}
-			r.unmarked[s] = slices.Clone(data[marked:s.end])
+			s.buf = slices.Clone(data[blockStart(marked-markSize):s.end])
 			return nil
 		}
 		if !r.apply(&rec, s.place(s.end, size)) {
@@ -168,25 +175,19 @@ func (r *recovery) apply(rec *record, at place) bool {
 	return false
 }
 
-// repair cuts off torn tails and makes all that was read durable. Unmarked
+// repair cuts off a torn tail and makes all that was read durable. Unmarked
 // records are written again, because after a failed sync the page cache may hold
-// them as if the disk did too.
+// them as if the disk did too. Only the last two segments can have such records.
 func (r *recovery) repair() error {
-	for _, s := range r.segments {
-		records := r.unmarked[s]
-		if s != r.tail && len(records) == 0 {
-			continue
+	for _, s := range r.segments[max(len(r.segments)-2, 0):] {
+		err := s.file.Truncate(s.end)
+		if s.size = s.end; err == nil {
+			err = s.file.Sync()
 		}
-		if err := s.file.Truncate(s.end); err != nil {
-			return err
+		if err == nil {
+			err = s.commit(0)
 		}
-		s.size = s.end
-		s.end -= int64(len(records))
-		commit := s.file.Sync
-		if len(records) > 0 {
-			commit = func() error { return s.commit(records, 0) }
-		}
-		if err := commit(); err != nil {
+		if err != nil {
 			return err
 		}
 	}

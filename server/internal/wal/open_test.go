@@ -36,9 +36,9 @@ func killed(t failer, last uint64) *memfs.FS {
 }
 
 func TestTornTailIsDropped(t *testing.T) {
-	whole := get(t, killed(t, 3), 1)
-	third := headerSize + 2*(len(whole)-headerSize)/3
-	for cut := third; cut < len(whole)-markSize; cut++ {
+	whole := bytes.TrimRight(get(t, killed(t, 3), 1), "\x00")
+	third := bytes.Index(whole, entry(2).Data) + len(entry(2).Data)
+	for cut := third; cut < len(whole); cut++ {
 		for _, filler := range []string{"", "\x00", "\xa5"} {
 			m := killed(t, 0)
 			put(t, m, 1, append(whole[:cut:cut], bytes.Repeat([]byte(filler), 300)...))
@@ -56,12 +56,40 @@ func TestRecordsPastATearDoNotComeBack(t *testing.T) {
 	check(t, l.Append(batch(1, 2, 3)))
 	data, second := get(t, m, 1), l.index.places[1]
 	clear(data[second.offset:][:second.size])
-	put(t, m, 1, data[:l.tail.end-markSize])
+	m = killed(t, 0) // whose witness has not seen the batch
+	put(t, m, 1, data)
 
 	l = open(t, m, Options{})
 	wantEntries(t, l, 1, 1)
 	if bytes.Contains(get(t, m, 1), entry(3).Data) {
 		t.Error("entry 3 is still in the file, where a later write could line up with it")
+	}
+}
+
+func TestALostLastBatchIsNoTornTail(t *testing.T) {
+	for name, stop := range map[string]func(*memfs.FS, *Log) *memfs.FS{
+		"killed": func(m *memfs.FS, _ *Log) *memfs.FS { return m.Crash(nil) },
+		"closed before a power loss": func(m *memfs.FS, l *Log) *memfs.FS {
+			check(t, l.Close())
+			return m.Crash(rand.New(rand.NewPCG(2, 0)))
+		},
+		"opened again before a power loss": func(m *memfs.FS, _ *Log) *memfs.FS {
+			m = m.Crash(nil)
+			open(t, m, Options{})
+			return m.Crash(rand.New(rand.NewPCG(2, 0)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := memfs.New()
+			l := open(t, m, Options{})
+			fill(t, l, 1, 2)
+			before := get(t, m, 1)
+			fill(t, l, 3, 3)
+			m = stop(m, l)
+			put(t, m, 1, before)
+			_, err := Open(m, dir, Options{})
+			wantDamage(t, err, segmentName(dir, 1))
+		})
 	}
 }
 

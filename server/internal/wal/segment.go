@@ -23,9 +23,9 @@ import (
 //	mark     [8]byte  random, so that no client can put it in an entry
 //	checksum uint32   CRC-32C of the above
 //
-// The mark is written again after each sync, and so says that all before it was
-// once durable. Unreadable bytes with a mark after them are therefore damage.
-// With none after them, they are a write that the crash cut short.
+// The mark is repeated after each batch, but written only with the next one. So it
+// says that all before it was once durable, and unreadable bytes with a mark or the
+// witness after them are damage. Otherwise they are a write that the crash cut short.
 const (
 	magic      = "PADDKLOG"
 	version    = 1
@@ -33,9 +33,11 @@ const (
 	headerSize = 32
 	suffix     = ".wal"
 
-	// preallocation is how far a segment is zero-filled at a time. A longer step
-	// would delay the write that takes it.
+	// preallocation is how far a segment is filled with zeros at a time, so that
+	// writes change no metadata. A longer step would delay the write that takes it.
+	// Space from fallocate would not do: writing to it changes the extent map.
 	preallocation = 256 << 10
+	keptBuffer    = 4 << 20
 )
 
 type segment struct {
@@ -45,8 +47,10 @@ type segment struct {
 	mark   [markSize]byte
 
 	// Only the log's writer uses these.
-	end  int64 // where the next record goes
-	size int64 // of the file
+	end    int64  // where the next record goes
+	synced int64  // where the last batch ends
+	size   int64  // of the file
+	buf    []byte // what the next write holds: all from the start of a block to end
 }
 
 func segmentName(dir string, number uint64) string {
@@ -93,42 +97,55 @@ func (s *segment) readHeader(data []byte) error {
 }
 
 // createSegment durably creates an empty segment.
-func createSegment(fs vfs.FS, dir string, number uint64) (*segment, error) {
+func createSegment(fs vfs.FS, dir string, number uint64) (_ *segment, err error) {
 	s := &segment{name: segmentName(dir, number), number: number, end: headerSize, size: headerSize}
 	rand.Read(s.mark[:])
 	s.mark[0] |= 0x80 // No record's length starts so.
-	err := vfs.WriteAtomic(fs, s.name, func(w io.Writer) error {
-		_, err := w.Write(s.header())
-		return err
-	})
-	if err == nil {
-		s.file, err = fs.Edit(s.name)
-	}
+	s.buf = s.header()
+	s.file, err = create(fs, s.name, s.buf)
 	return s, err
 }
 
-// commit appends records, syncs them and marks them as synced. The mark itself
-// becomes durable with the next sync. It preallocates no further than limit.
-func (s *segment) commit(records []byte, limit int64) error {
-	if _, err := s.file.WriteAt(records, s.end); err != nil {
+// create durably replaces a file, and opens it for changes.
+func create(fs vfs.FS, name string, data []byte) (vfs.File, error) {
+	err := vfs.WriteAtomic(fs, name, func(w io.Writer) error {
+		_, err := w.Write(data)
 		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	end := s.end + int64(len(records))
-	if end+markSize > s.size {
-		s.size = max(s.size, end)
-		// Large writes would lose more by being written twice than they save in the sync.
-		if n := min(preallocation, limit-s.size); n > 0 && len(records) < preallocation/16 {
-			if err := s.file.Preallocate(s.size, n); err != nil {
-				return err
-			}
-			s.size += n
-		}
-	}
-	if err := s.file.Sync(); err != nil {
-		return err
-	}
-	s.end = end + markSize
-	s.size = max(s.size, s.end)
-	_, err := s.file.WriteAt(s.mark[:], end)
-	return err
+	return fs.Edit(name)
 }
+
+// add puts a record in the next batch.
+func (s *segment) add(rec record) place {
+	before := len(s.buf)
+	s.buf = rec.append(s.buf, s.seed())
+	at := s.place(s.end, len(s.buf)-before)
+	s.end += int64(at.size)
+	return at
+}
+
+// commit makes the batch durable, in whole blocks, and starts the next one with a
+// mark. It preallocates no further than limit.
+func (s *segment) commit(limit int64) error {
+	start, stop := s.end-int64(len(s.buf)), s.end
+	// Large writes would lose more by being written twice than they save in the sync.
+	if stop > s.size && len(s.buf) < preallocation/16 {
+		stop = max(stop, min(stop+preallocation, limit))
+	}
+	stop = blockStart(stop + vfs.Block - 1)
+	blocks := append(s.buf, make([]byte, stop-s.end)...)
+	if err := s.file.Commit(blocks, start); err != nil {
+		return err
+	}
+	if cap(blocks) > keptBuffer {
+		blocks = nil
+	}
+	s.buf = append(append(blocks[:0], s.buf[blockStart(s.end)-start:]...), s.mark[:]...)
+	s.size, s.synced, s.end = max(s.size, stop), s.end, s.end+markSize
+	return nil
+}
+
+func blockStart(offset int64) int64 { return offset - offset%vfs.Block }

@@ -24,9 +24,9 @@ type Log struct {
 	dir  string
 	opts Options
 
-	writer vfs.Gate // guards these two, and is held for any change to those below mu
-	tail   *segment
-	buf    []byte
+	writer  vfs.Gate // guards these two, and is held for any change to those below mu
+	tail    *segment
+	witness vfs.File
 
 	mu       sync.Mutex // never held across I/O
 	index    index
@@ -132,7 +132,7 @@ func (l *Log) segmentAt(at place) *segment {
 
 // Close closes the log's files. It may be called again.
 func (l *Log) Close() error {
-	err := l.writer.Do(func() error { return l.tail.file.Sync() }) // for the last mark
+	err := l.writer.Do(l.witness.Sync)
 	l.writer.Close()
 	l.mu.Lock()
 	segments := l.segments
@@ -141,5 +141,5 @@ func (l *Log) Close() error {
 	if segments == nil {
 		return nil
 	}
-	return errors.Join(err, closeAll(segments))
+	return errors.Join(err, l.witness.Close(), closeAll(segments))
 }

@@ -12,20 +12,15 @@ import (
 // the log is empty. The caller must not change them afterwards.
 func (l *Log) Append(entries []*pb.Entry) error {
 	return l.write(func() error {
-		buf, places := l.buf[:0], make([]place, len(entries))
+		places := make([]place, len(entries))
 		_, last := l.index.bounds()
 		for i, e := range entries {
 			if e.GetIndex() == 0 || last != 0 && e.GetIndex() != last+1 {
 				return fmt.Errorf("entry %d cannot follow entry %d", e.GetIndex(), last)
 			}
-			start, rec := len(buf), record{kind: kindEntry, entry: e}
-			buf, last = rec.append(buf, l.tail.seed()), e.GetIndex()
-			places[i] = l.tail.place(l.tail.end+int64(start), len(buf)-start)
+			places[i], last = l.tail.add(record{kind: kindEntry, entry: e}), e.GetIndex()
 		}
-		if cap(buf) <= l.opts.CacheSize {
-			l.buf = buf
-		}
-		if err := l.commit(buf); err != nil {
+		if err := l.commit(); err != nil {
 			return err
 		}
 		l.mu.Lock()
@@ -53,10 +48,11 @@ func (l *Log) Delete(from, to uint64) error {
 		if !dropped {
 			return fmt.Errorf("cannot delete entries %d to %d from the middle", from, to)
 		}
-		rec := record{kind: kindDrop, from: from, to: min(to, last), keep: l.oldestNeeded()}
-		err := l.commit(rec.append(nil, l.tail.seed()))
+		keep := l.oldestNeeded()
+		l.tail.add(record{kind: kindDrop, from: from, to: min(to, last), keep: keep})
+		err := l.commit()
 		if err == nil {
-			unused = l.detach(rec.keep)
+			unused = l.detach(keep)
 		}
 		return err
 	})
@@ -77,10 +73,13 @@ func (l *Log) write(change func() error) error {
 	})
 }
 
-// commit makes records durable.
-func (l *Log) commit(records []byte) error {
+// commit makes the tail's batch durable.
+func (l *Log) commit() error {
 	start := time.Now()
-	err := l.tail.commit(records, l.opts.SegmentSize)
+	err := l.tail.commit(l.opts.SegmentSize)
+	if err == nil {
+		_, err = l.witness.WriteAt(l.tail.testimony(l.tail.synced), 0)
+	}
 	if l.opts.OnSync != nil {
 		l.opts.OnSync(time.Since(start))
 	}
@@ -97,11 +96,14 @@ func (l *Log) makeRoom() error {
 	if err != nil {
 		return err
 	}
-	full, rec := l.tail, record{kind: kindNext}
+	full := l.tail
 	l.mu.Lock()
 	l.tail, l.segments = next, append(l.segments, next)
 	l.mu.Unlock()
-	return full.commit(rec.append(nil, full.seed()), 0)
+	full.add(record{kind: kindNext})
+	err = full.commit(0)
+	full.buf = nil
+	return err
 }
 
 // oldestNeeded returns the number of the first segment that cannot be removed.

@@ -1,0 +1,80 @@
+package vfs
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func openDirect(t *testing.T) directFile {
+	t.Helper()
+	name := filepath.Join(t.TempDir(), "f")
+	if err := os.WriteFile(name, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f, err := OS.Edit(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { f.Close() })
+	direct, ok := f.(directFile)
+	if !ok {
+		t.Skip("the temporary directory is not on ext4 or XFS")
+	}
+	return direct
+}
+
+func TestReadsSeeEveryCommit(t *testing.T) {
+	var files sync.WaitGroup
+	for seed := range byte(3) {
+		f, noise := openDirect(t), rand.NewChaCha8([32]byte{seed})
+		files.Go(func() {
+			var want []byte
+			for rng := rand.New(noise); len(want) < 3*maxAsyncWrite; {
+				off := max(len(want)-rng.IntN(2)*Block, 0)
+				blocks := make([]byte, []int{Block, Block, Block, 5 * Block, 5 * Block, maxAsyncWrite, maxAsyncWrite + Block}[rng.IntN(7)])
+				_, _ = noise.Read(blocks)
+				want = append(want[:off], blocks...)
+				err := f.Commit(blocks, int64(off))
+				if got, _ := ReadFile(OS, f.Name()); err != nil || !bytes.Equal(got, want) {
+					t.Errorf("after %d bytes at %d the file holds something else; error %v", len(blocks), off, err)
+					return
+				}
+			}
+		})
+	}
+	files.Wait()
+}
+
+func TestACommitWaitsForTheDisk(t *testing.T) {
+	f := openDirect(t)
+	if flags, err := unix.FcntlInt(f.direct.Fd(), unix.F_GETFL, 0); err != nil || flags&unix.O_DSYNC == 0 {
+		t.Errorf("the file's flags are %#x, without O_DSYNC; error %v", flags, err)
+	}
+}
+
+func TestAFailedWriteIsNotTriedAgain(t *testing.T) {
+	if _, err := takeRing(); err != nil {
+		t.Skip("no asynchronous I/O: ", err)
+	}
+	// The page cache would take a single byte, and the disk does not.
+	f := openDirect(t)
+	if err := f.Commit([]byte("x"), 0); !errors.Is(err, unix.EINVAL) {
+		t.Errorf("Commit = %v", err)
+	}
+}
+
+func TestARefusedRequestGoesThroughThePageCache(t *testing.T) {
+	f, want := openDirect(t), bytes.Repeat([]byte("x"), Block)
+	f.direct.Close()
+	err := f.Commit(want, 0)
+	if got, _ := ReadFile(OS, f.Name()); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("the file holds %d bytes; error %v", len(got), err)
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package vfs
+
+func withDirectCommits(f osFile) File { return f }

@@ -1,0 +1,50 @@
+package wal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/paddock-zk/paddock/server/internal/vfs"
+)
+
+// The witness stands in for the last batch's mark, which is not written yet. It
+// is the tail's header, the offset where that batch ends (uint64), and a CRC-32C of both.
+//
+// It is rewritten after each batch without a sync, so it may be out of date or
+// unreadable. That only leaves the last batch without a witness.
+const witnessFile = "witness"
+
+func (s *segment) testimony(synced int64) []byte {
+	b := appendUints(s.header(), uint64(synced))
+	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+}
+
+// witnessed returns how much of s the witness has seen synced.
+func (s *segment) witnessed(witness []byte) int64 {
+	if len(witness) < headerSize+8 {
+		return 0
+	}
+	synced := int64(binary.BigEndian.Uint64(witness[headerSize:]))
+	if !bytes.Equal(witness, s.testimony(synced)) {
+		return 0
+	}
+	return synced
+}
+
+func (l *Log) readWitness() ([]byte, error) {
+	witness, err := vfs.ReadFile(l.fs, filepath.Join(l.dir, witnessFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return witness, err
+}
+
+// openWitness durably vouches for the log as it is now.
+func (l *Log) openWitness() (err error) {
+	l.witness, err = create(l.fs, filepath.Join(l.dir, witnessFile), l.tail.testimony(l.tail.synced))
+	return err
+}
