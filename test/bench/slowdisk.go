@@ -15,7 +15,7 @@ import (
 func slowDisk(kind cluster.Kind) ([]string, error) {
 	if kind == cluster.Paddock {
 		return []string{"strace", "-D", "-f", "--seccomp-bpf", "-qq", "-o", os.DevNull,
-			"-e", "trace=fsync,fdatasync", "-e", "inject=fsync,fdatasync:delay_exit=1000"}, nil
+			"-e", "trace=fsync,fdatasync,io_submit", "-e", "inject=fsync,fdatasync,io_submit:delay_enter=1000"}, nil
 	}
 	root, err := cluster.Root()
 	if err != nil {

@@ -2,6 +2,7 @@ package front
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -141,9 +142,16 @@ func (c *conn) flush() {
 	}
 }
 
+// crowd is the number of proposals in flight above which a connection lets others
+// that are ready add theirs first, so that one message takes them all to the leader.
+const crowd = 4
+
 // flushOwn is flush for the connection's own goroutine, which would rather
 // block than hand every reply to another.
 func (c *conn) flushOwn() {
+	if c.urgent.Load() && c.front.proposals.Load() > crowd {
+		runtime.Gosched()
+	}
 	if c.socket.writeNow != nil {
 		c.flush()
 	} else if out, sent := c.beginWrite(); out != nil {
