@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -47,7 +48,8 @@ type batch struct {
 	session *Session // nil to follow the client from session to session
 	ops     []Op
 	results []Result
-	next    int // the first op not yet encoded
+	next    int             // the first op not yet encoded
+	entries []wire.Response // room to decode a transaction's reply
 
 	limited bool // by the retry policy
 	policy  backoff.BackOff
@@ -190,7 +192,8 @@ func (b *batch) collect(s *Session, steps []step, cut error) (again []step) {
 }
 
 func (b *batch) decode(k *step, op *Op) error {
-	var reply wire.Response
+	reply := wire.Response{Ops: slices.Grow(b.entries, len(op.ops))}
+	b.entries = reply.Ops
 	if err := reply.Decode(k.reply, k.op); err != nil {
 		return err
 	}

@@ -255,7 +255,7 @@ func (c *conn) greet(frame []byte) error {
 func (c *conn) answer(frame []byte, zxid int64, code wire.Code) error {
 	s, k := c.session, c.calls[0]
 	if k.op == wire.OpMulti && code == wire.OK {
-		code = firstFailure(frame)
+		code = wire.MultiFailure(frame[wire.ReplyHeaderSize:])
 	}
 	switch code {
 	case wire.ErrSessionMoved, wire.ErrConnectionLoss, wire.ErrOperationTimeout:
@@ -289,23 +289,6 @@ func (c *conn) answer(frame []byte, zxid int64, code wire.Code) error {
 		k.done <- struct{}{}
 	}
 	return nil
-}
-
-// firstFailure returns the code of the op that made a transaction fail, or OK.
-func firstFailure(frame []byte) wire.Code {
-	var r wire.Response
-	if wire.Op(wire.NewDecoder(frame[wire.ReplyHeaderSize:]).Int32()) != wire.OpError {
-		return wire.OK
-	}
-	if r.Decode(frame, wire.OpMulti) != nil {
-		return wire.ErrMarshalling
-	}
-	for _, op := range r.Ops {
-		if op.Err != wire.OK {
-			return op.Err
-		}
-	}
-	return wire.OK
 }
 
 func (c *conn) drop(cause error) {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -250,14 +251,13 @@ func (c *config) result(op *Op, reply *wire.Response) Result {
 	case op.kind == wire.OpMulti && len(reply.Ops) != len(op.ops):
 		r.Err = op.fail(0, fmt.Errorf("%w: %w", ErrUnknownOutcome, wire.ErrMarshalling))
 	case op.kind == wire.OpMulti:
+		if i := slices.IndexFunc(reply.Ops, func(inner wire.Response) bool { return inner.Err != wire.OK }); i >= 0 {
+			return Result{Path: op.path, Err: op.ops[i].fail(i, refusal(reply.Ops[i].Err))}
+		}
 		r.Results = make([]Result, len(op.ops))
 		for i := range op.ops {
-			inner := &reply.Ops[i]
-			if inner.Err != wire.OK {
-				return Result{Path: op.path, Err: op.ops[i].fail(i, refusal(inner.Err))}
-			}
-			inner.Zxid = reply.Zxid
-			r.Results[i] = c.result(&op.ops[i], inner)
+			reply.Ops[i].Zxid = reply.Zxid
+			r.Results[i] = c.result(&op.ops[i], &reply.Ops[i])
 		}
 	}
 	return r

@@ -44,10 +44,10 @@ func AppendEventFrame(b []byte, zxid int64, e Event) []byte {
 
 // Decode reads the contents of a frame as the reply to a request of type op, or
 // as a notification if its xid says so. The error is about the encoding; the
-// server's answer is r.Err. r.Data aliases frame.
+// server's answer is r.Err. r.Data aliases frame, and the storage of r.Ops is reused.
 func (r *Response) Decode(frame []byte, op Op) error {
 	d := NewDecoder(frame)
-	*r = Response{Xid: d.Int32(), Zxid: d.Int64(), Err: Code(d.Int32()), Op: op}
+	*r = Response{Xid: d.Int32(), Zxid: d.Int64(), Err: Code(d.Int32()), Op: op, Ops: r.Ops[:0]}
 	switch {
 	case r.Err != OK:
 	case r.Xid == XidEvent:
@@ -96,6 +96,21 @@ func (r *Response) decodeBody(d *Decoder) {
 			}
 			r.Ops = append(r.Ops, Response{Op: op})
 			r.Ops[len(r.Ops)-1].decodeBody(d)
+		}
+	}
+}
+
+// MultiFailure returns the code of the op that made a multi fail, or OK, from
+// the body of its reply. Either all entries are errors, or none is.
+func MultiFailure(body []byte) Code {
+	for d := NewDecoder(body); ; {
+		op, done, _ := d.multiHeader()
+		if d.failed {
+			return ErrMarshalling
+		} else if done || op != OpError {
+			return OK
+		} else if code := Code(d.Int32()); code != OK {
+			return code
 		}
 	}
 }

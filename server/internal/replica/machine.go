@@ -47,6 +47,18 @@ func (m *machine) advance(index, term uint64) {
 	m.applied.Store(index)
 }
 
+// keepApplying applies the batches that whoever learnt of their commit could not.
+func (r *Replica) keepApplying() {
+	for {
+		select {
+		case batch := <-r.unapplied:
+			r.apply(batch)
+		case <-r.ctx.Done():
+			return
+		}
+	}
+}
+
 // apply applies a batch of committed entries. Only one runs at a time.
 func (r *Replica) apply(batch []*pb.Message) {
 	for _, m := range batch {

@@ -116,7 +116,7 @@ func (r *Replica) turn(f func(), mayApply bool) (own []*pb.Message) {
 		if r.applies, r.applying = nil, true; mayApply && len(r.writes) == 0 { // the disk must not wait
 			own = batch
 		} else {
-			r.tasks.Go(func() { r.apply(batch) })
+			r.unapplied <- batch
 		}
 	})
 	return own

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	pb "go.etcd.io/raft/v3/raftpb"
+
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/store"
 	"github.com/paddock-zk/paddock/server/internal/tree"
@@ -107,9 +109,10 @@ type Replica struct {
 	running             signal // closed when the member has joined an ensemble
 	ready               signal // closed when it first serves
 	readyOnce           sync.Once
-	poke                signal    // a peer that has joined was heard from
-	unwritten           signal    // the core has work for persist
-	receiving, changing semaphore // held while a snapshot arrives, or membership changes
+	poke                signal             // a peer that has joined was heard from
+	unwritten           signal             // the core has work for persist
+	unapplied           chan []*pb.Message // the one batch that is left to keepApplying
+	receiving, changing semaphore          // held while a snapshot arrives, or membership changes
 }
 
 // New opens the member's data. The Replica does nothing until Start.
@@ -134,7 +137,7 @@ func open(cfg Config) (*Replica, error) {
 		cfg: cfg, log: cfg.Logger, store: st,
 		core:    core{links: map[lane]*link{}, transfers: map[int]uint64{}},
 		running: newSignal(), ready: newSignal(), poke: newSignal(), unwritten: newSignal(),
-		receiving: make(semaphore, 1), changing: make(semaphore, 1),
+		unapplied: make(chan []*pb.Message, 1), receiving: make(semaphore, 1), changing: make(semaphore, 1),
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.close = sync.OnceValue(r.shutDown)
@@ -175,7 +178,7 @@ func (r *Replica) Start(l Listener) {
 			r.stop(err)
 			return
 		}
-		for _, task := range []func(){r.persist, r.keepTime, r.supervise, r.compact} {
+		for _, task := range []func(){r.persist, r.keepApplying, r.keepTime, r.supervise, r.compact} {
 			r.tasks.Go(task)
 		}
 	})
