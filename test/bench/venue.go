@@ -83,11 +83,11 @@ func (v *venue) start(ctx context.Context, sh shape, kind cluster.Kind, keys map
 	opts := sh.options(kind)
 	maps.Copy(opts.Keys, keys)
 	if sh.slowDisk {
-		prefix, err := slowDisk(kind)
+		program, err := slowDisk()
 		if err != nil {
 			return err
 		}
-		opts.Wrap = func(_ int, argv []string) []string { return slices.Concat(prefix, argv) }
+		opts.Wrap = func(_ int, argv []string) []string { return slices.Insert(argv, 0, program) }
 	}
 	c, err := cluster.Start(ctx, opts)
 	if err != nil {
