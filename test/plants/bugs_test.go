@@ -12,11 +12,16 @@ var bugs = []bug{
 	{
 		name: "acknowledge before the sync", main: true, verdict: lostWrite,
 		edits: []edit{{"server/internal/wal", "func (s *segment) commit(", `if PLANTED {
-			_, err := s.file.WriteAt(records, s.end)
-			s.end += int64(len(records))
+			_, err := s.file.WriteAt(s.buf, s.end-int64(len(s.buf)))
+			s.buf = nil
 			go s.file.Sync()
 			return err
 		}`}},
+	},
+	{
+		name: "leave the last batch without a witness", verdict: "flipped, found",
+		pkg: "server/internal/store", test: "TestBitFlipInEveryByte",
+		edits: []edit{{"server/internal/wal", "func (s *segment) witnessed(", `if PLANTED { return 0 }`}},
 	},
 	{
 		name: "count the leader's copy before its sync", verdict: lostWrite,

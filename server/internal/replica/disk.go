@@ -1,8 +1,6 @@
 package replica
 
 import (
-	"math"
-
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -77,8 +75,10 @@ func (r *Replica) write(batch []write) (err error) {
 	if len(entries) == 0 {
 		return nil
 	}
-	if err := r.store.Log.Delete(entries[0].GetIndex(), math.MaxUint64); err != nil {
-		return err
+	if _, last := r.store.Log.Bounds(); entries[0].GetIndex() <= last { // likewise
+		if err := r.store.Log.Delete(entries[0].GetIndex(), last); err != nil {
+			return err
+		}
 	}
 	return r.store.Log.Append(entries)
 }

@@ -2,7 +2,7 @@
 //
 // The files are an append-only journal in numbered segments: deleting entries
 // appends a record that says so, and a segment is removed once none of its entries
-// is left. A batch takes one write and one sync, so at most one write is ever in doubt.
+// is left. A batch is one durable write, so at most one write is ever in doubt.
 package wal
 
 import (
