@@ -90,6 +90,8 @@ func (r *ring) write(fd uintptr, p []byte, off int64) (int, error) {
 	}
 	if err := r.done.Read(r.completed); err != nil {
 		return 0, err
+	} else if r.result.res == -int64(unix.EINVAL) {
+		return 0, nil // not aligned for this disk, as when a size limit shortens it
 	} else if r.result.res < 0 {
 		return 0, unix.Errno(-r.result.res)
 	}

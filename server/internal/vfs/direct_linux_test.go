@@ -63,9 +63,32 @@ func TestAFailedWriteIsNotTriedAgain(t *testing.T) {
 	if _, err := takeRing(); err != nil {
 		t.Skip("no asynchronous I/O: ", err)
 	}
-	// The page cache would take a single byte, and the disk does not.
+	if err := brokenDirect(t).Commit(make([]byte, Block), 0); !errors.Is(err, unix.EPIPE) {
+		t.Errorf("Commit = %v", err)
+	}
+}
+
+// brokenDirect returns a file whose direct writes fail, though the page cache would take them.
+func brokenDirect(t *testing.T) directFile {
+	t.Helper()
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Close()
+	t.Cleanup(func() { w.Close() })
+	return directFile{openDirect(t).osFile, w}
+}
+
+func TestASizeLimitWithinASectorIsNamed(t *testing.T) {
+	const off = 1 << 30
 	f := openDirect(t)
-	if err := f.Commit([]byte("x"), 0); !errors.Is(err, unix.EINVAL) {
+	var old unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &old) != nil || unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: off + 100, Max: old.Max}) != nil {
+		t.Skip("the limit cannot be set")
+	}
+	defer func() { _ = unix.Setrlimit(unix.RLIMIT_FSIZE, &old) }()
+	if err := f.Commit(make([]byte, Block), off); !errors.Is(err, unix.EFBIG) {
 		t.Errorf("Commit = %v", err)
 	}
 }
