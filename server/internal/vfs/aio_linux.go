@@ -81,16 +81,20 @@ func (r *ring) release() {
 }
 
 // write writes p at off, and holds no thread while the disk works. It writes
-// nothing, with no error, if the kernel does not take the request.
+// nothing, with no error, if the kernel does not take the request. It releases
+// the ring, unless the kernel may still be using it.
 func (r *ring) write(fd uintptr, p []byte, off int64) (int, error) {
 	r.request.fd, r.request.size, r.request.off = uint32(fd), uint64(copy(r.buf, p)), off
 	// This call can block, as on a frozen file system, so the scheduler is told of it.
 	if _, _, errno := unix.Syscall(unix.SYS_IO_SUBMIT, r.id, 1, uintptr(unsafe.Pointer(&r.request))); errno != 0 {
+		r.release()
 		return 0, nil
 	}
 	if err := r.done.Read(r.completed); err != nil {
 		return 0, err
-	} else if r.result.res == -int64(unix.EINVAL) {
+	}
+	defer r.release()
+	if r.result.res == -int64(unix.EINVAL) {
 		return 0, nil // not aligned for this disk, as when a size limit shortens it
 	} else if r.result.res < 0 {
 		return 0, unix.Errno(-r.result.res)

@@ -40,7 +40,7 @@ func (f directFile) Commit(blocks []byte, off int64) error {
 		if err != nil {
 			return &fs.PathError{Op: "write", Path: f.Name(), Err: err}
 		}
-		if r.release(); n == len(blocks) {
+		if n == len(blocks) {
 			return nil
 		}
 	}

@@ -101,3 +101,15 @@ func TestARefusedRequestGoesThroughThePageCache(t *testing.T) {
 		t.Errorf("the file holds %d bytes; error %v", len(got), err)
 	}
 }
+
+func TestAFailedWriteGivesItsRingBack(t *testing.T) {
+	r, err := takeRing()
+	if err != nil {
+		t.Skip("no asynchronous I/O: ", err)
+	}
+	r.release()
+	_ = brokenDirect(t).Commit(make([]byte, Block), 0)
+	if next, _ := takeRing(); next != r {
+		t.Error("the ring is gone, and the kernel keeps it until the process ends")
+	}
+}
