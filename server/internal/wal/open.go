@@ -33,11 +33,15 @@ func Open(fs vfs.FS, dir string, opts Options) (*Log, error) {
 	opts.SegmentSize = min(cmp.Or(opts.SegmentSize, maxSegmentSize), maxSegmentSize)
 	opts.CacheSize = cmp.Or(opts.CacheSize, 4<<20)
 	l := &Log{fs: fs, dir: dir, opts: opts, writer: vfs.NewGate()}
+	testimony, err := l.readWitness()
+	if err != nil {
+		return nil, err
+	}
 	numbers, err := listSegments(fs, dir)
 	switch {
 	case err != nil:
 	case len(numbers) > 0:
-		err = l.recover(numbers)
+		err = l.recover(numbers, testimony)
 	case opts.MustExist:
 		err = Damaged(dir, "holds no log files, though this server has run before. If its log is elsewhere, "+
 			"name that directory (dataLogDir); if not")
@@ -46,7 +50,7 @@ func Open(fs vfs.FS, dir string, opts Options) (*Log, error) {
 		l.segments = []*segment{l.tail}
 	}
 	if err == nil {
-		err = l.openWitness()
+		err = l.openWitness(testimony)
 	}
 	if err != nil {
 		_ = closeAll(l.segments)
@@ -65,16 +69,12 @@ type recovery struct {
 	buf       []byte
 }
 
-func (l *Log) recover(numbers []uint64) error {
+func (l *Log) recover(numbers []uint64, testimony []byte) error {
 	// Compaction removes segments in no particular order, so only the last
 	// unbroken run of numbers can be the log.
 	start := len(numbers) - 1
 	for start > 0 && numbers[start-1] == numbers[start]-1 {
 		start--
-	}
-	testimony, err := l.readWitness()
-	if err != nil {
-		return err
 	}
 	r := recovery{Log: l, keep: 1, goesOn: true, testimony: testimony}
 	for _, number := range numbers[start:] {

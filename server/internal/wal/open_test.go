@@ -93,6 +93,18 @@ func TestALostLastBatchIsNoTornTail(t *testing.T) {
 	}
 }
 
+func TestOpenNeedsNoFreeSpace(t *testing.T) {
+	m := killed(t, 5)
+	used := m.Used()
+	m.SetHook(func(op memfs.Op) error {
+		if op.Kind == memfs.OpCreate || m.Used() > used {
+			return errors.New("no space left")
+		}
+		return nil
+	})
+	wantEntries(t, open(t, m, Options{}), 1, 5)
+}
+
 func TestEmptyLastFileIsIgnored(t *testing.T) {
 	m := killed(t, 5)
 	put(t, m, 3, nil)

@@ -15,7 +15,7 @@ import (
 // is the tail's header, the offset where that batch ends (uint64), and a CRC-32C of both.
 //
 // It is rewritten after each batch without a sync, so it may be out of date or
-// unreadable. That only leaves the last batch without a witness.
+// torn. That only leaves the last batch without a witness.
 const witnessFile = "witness"
 
 func (s *segment) testimony(synced int64) []byte {
@@ -43,8 +43,27 @@ func (l *Log) readWitness() ([]byte, error) {
 	return witness, err
 }
 
-// openWitness durably vouches for the log as it is now.
-func (l *Log) openWitness() (err error) {
-	l.witness, err = create(l.fs, filepath.Join(l.dir, witnessFile), l.tail.testimony(l.tail.synced))
+// openWitness durably vouches for the log as it is now. It writes over the
+// witness that was found, so that a log opens on a full disk.
+func (l *Log) openWitness(found []byte) (err error) {
+	name, testimony := filepath.Join(l.dir, witnessFile), l.tail.testimony(l.tail.synced)
+	if len(found) != len(testimony) {
+		l.witness, err = create(l.fs, name, testimony)
+		return err
+	}
+	if l.witness, err = l.fs.Edit(name); err != nil {
+		return err
+	}
+	if err = l.testify(); err == nil {
+		err = l.witness.Sync()
+	}
+	if err != nil {
+		_ = l.witness.Close()
+	}
+	return err
+}
+
+func (l *Log) testify() error {
+	_, err := l.witness.WriteAt(l.tail.testimony(l.tail.synced), 0)
 	return err
 }

@@ -78,7 +78,7 @@ func (l *Log) commit() error {
 	start := time.Now()
 	err := l.tail.commit(l.opts.SegmentSize)
 	if err == nil {
-		_, err = l.witness.WriteAt(l.tail.testimony(l.tail.synced), 0)
+		err = l.testify()
 	}
 	if l.opts.OnSync != nil {
 		l.opts.OnSync(time.Since(start))
