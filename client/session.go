@@ -87,6 +87,7 @@ func (s *Session) attach(c *conn) {
 		return
 	}
 	s.conn = c
+	s.freeStopped()
 	s.tidy()
 	if s.established.Swap(true) {
 		s.giveUp.Stop()

@@ -116,6 +116,10 @@ type watchKey struct {
 type watchTable struct {
 	once  map[watchKey][]*Watch
 	trees map[string][]*treeWatch
+
+	// stopped is the watches that were stopped with no connection ready. One that
+	// is on its way may have restored them already.
+	stopped []watchKey
 }
 
 // add enters w and returns the watch flag for its request.
@@ -157,13 +161,25 @@ func (t *watchTable) sweep(key watchKey, match func(*Watch) bool) bool {
 }
 
 func (s *Session) unwatch(w *Watch) {
-	if s.watches.remove(w) && !s.watches.covered(w.key) && s.conn != nil {
-		req := wire.Request{Op: wire.OpRemoveWatches, Path: w.key.path, WatchType: wire.WatchData}
-		if w.key.children {
+	if s.watches.remove(w) && !s.watches.covered(w.key) {
+		s.watches.stopped = append(s.watches.stopped, w.key)
+		s.freeStopped()
+	}
+}
+
+// freeStopped removes the stopped watches from the server, if there is a connection.
+func (s *Session) freeStopped() {
+	if s.conn == nil {
+		return
+	}
+	for _, key := range s.watches.stopped {
+		req := wire.Request{Op: wire.OpRemoveWatches, Path: key.path, WatchType: wire.WatchData}
+		if key.children {
 			req.WatchType = wire.WatchChildren
 		}
 		s.conn.send(newCall(req))
 	}
+	s.watches.stopped = nil
 }
 
 func (t *watchTable) fire(key watchKey, event EventType) {
@@ -225,6 +241,7 @@ func (t *watchTable) resetAll() {
 // went then shows that the others' earlier events have arrived.
 func (t *watchTable) restore(since int64, limit int) (requests []wire.Request) {
 	const overhead = 28
+	t.stopped = nil // the new connection will never have those
 	var lists *wire.Watches
 	size := limit
 	var present, missing []watchKey

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/sdktest"
@@ -60,19 +61,9 @@ func TestWatchesFireForChangesOnlineAndOffline(t *testing.T) {
 func TestAbandonedWatchesAreFreedOnTheServer(t *testing.T) {
 	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
 		c := e.Client()
-		expect := func(n int) {
-			t.Helper()
-			synctest.Wait()
-			conn := must(e.Server.Dial(t.Context(), e.Server.Servers()))
-			defer conn.Close()
-			must(io.WriteString(conn, "mntr"))
-			if report := string(must(io.ReadAll(conn))); !strings.Contains(report, fmt.Sprintf("zk_watch_count\t%d\n", n)) {
-				t.Fatalf("want %d watches:\n%s", n, report)
-			}
-		}
 		first, second := watch(t, c, client.GetOp("/")), watch(t, c, client.GetOp("/"))
 		first.Stop()
-		expect(1)
+		serverHasWatches(t, e, 1)
 		ctx, cancel := context.WithCancel(t.Context())
 		e.Link(c).BeforeRequest(1, func() { cancel(); synctest.Wait() })
 		is(t, c.Batch(ctx, client.ChildrenOp("/").Watched())[0].Err, context.Canceled)
@@ -86,8 +77,41 @@ func TestAbandonedWatchesAreFreedOnTheServer(t *testing.T) {
 			is(t, err)
 			break
 		}
-		expect(0)
+		serverHasWatches(t, e, 0)
 	})
+}
+
+func TestAWatchStoppedDuringAReconnectIsFreedOnTheServer(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		const delay = 10 * time.Millisecond
+		c := e.Client()
+		kept := watch(t, c, client.StatOp("/kept"))
+		e.Link(c).SetDelay(delay)
+		// Before the handshake is answered, between that and the first probe's answer, and after.
+		for _, after := range []time.Duration{delay / 2, delay * 3 / 2, delay * 5 / 2} {
+			data, children := watch(t, c, client.GetOp("/")), watch(t, c, client.ChildrenOp("/"))
+			time.Sleep(time.Second) // the client then dials again without a pause
+			e.Link(c).Cut()
+			time.Sleep(after)
+			data.Stop()
+			children.Stop()
+			is(t, c.Sync(t.Context()))
+			serverHasWatches(t, e, 1)
+		}
+		must(c.Create(t.Context(), "/kept", nil))
+		equal(t, "event", must(kept.Wait(t.Context())).Type, client.EventCreated)
+	})
+}
+
+func serverHasWatches(t *testing.T, e *sdktest.Env, n int) {
+	t.Helper()
+	synctest.Wait()
+	conn := must(e.Server.Dial(t.Context(), e.Server.Servers()))
+	defer conn.Close()
+	must(io.WriteString(conn, "mntr"))
+	if report := string(must(io.ReadAll(conn))); !strings.Contains(report, fmt.Sprintf("zk_watch_count\t%d\n", n)) {
+		t.Fatalf("want %d watches:\n%s", n, report)
+	}
 }
 
 func TestAHundredThousandWatchesAreRestored(t *testing.T) {
