@@ -47,6 +47,10 @@ var (
 	// its session is alive.
 	ErrLeaseExpired = errors.New("lease expired")
 
+	// ErrGuardFailed means that a transaction was refused because of a [GuardOp]:
+	// the hold that it stands for has ended. The error also matches [ErrNoNode].
+	ErrGuardFailed = errors.New("guard failed")
+
 	// ErrClosed means that the client has been closed.
 	ErrClosed = errors.New("client closed")
 

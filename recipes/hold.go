@@ -103,9 +103,9 @@ func (h *Hold) Context() context.Context { return h.ctx }
 // send the token with each write, and have the resource refuse one below the greatest it has seen.
 func (h *Hold) Token() int64 { return h.token }
 
-// Guard returns an op that makes a transaction fail with [client.ErrNoNode]
+// Guard returns an op that makes a transaction fail with [client.ErrGuardFailed]
 // once someone else can have taken over.
-func (h *Hold) Guard() client.Op { return client.CheckOp(h.proof, client.AnyVersion) }
+func (h *Hold) Guard() client.Op { return client.GuardOp(h.proof) }
 
 // Path returns the path of the hold's node.
 func (h *Hold) Path() string { return h.path }

@@ -88,12 +88,27 @@ func TestSetChangesTheDataOnlyWhileTheHoldStands(t *testing.T) {
 		sdktest.Is(t, h.Set(ctx, []byte("mine")), nil)
 		companion := sdktest.Must(c.Txn(ctx, h.Guard()))(t)[0].Path
 		sdktest.Is(t, c.Delete(ctx, companion, client.AnyVersion), nil)
-		sdktest.Is(t, h.Set(ctx, []byte("late")), client.ErrNoNode)
+		sdktest.Is(t, h.Set(ctx, []byte("late")), client.ErrGuardFailed)
 		if data, _, err := c.Get(ctx, "/name"); string(data) != "mine" {
 			t.Errorf("the node has %q, %v", data, err)
 		}
 		sdktest.Is(t, h.Unlock(ctx), nil)
 		sdktest.Is(t, h.Set(ctx, nil), recipes.ErrReleased)
+	})
+}
+
+func TestAFailedGuardDiffersFromAMissingNode(t *testing.T) {
+	sdktest.Run(t, func(t *testing.T, e *sdktest.Env) {
+		c, ctx := e.Client(), t.Context()
+		h := acquire(t, c)
+		_, err := c.Txn(ctx, h.Guard(), client.CheckOp("/missing", client.AnyVersion))
+		if sdktest.Is(t, err, client.ErrNoNode); errors.Is(err, client.ErrGuardFailed) {
+			t.Errorf("the hold stands, and the error is %v", err)
+		}
+		e.Expire(c)
+		_, err = c.Txn(ctx, client.CreateOp("/new", nil), h.Guard())
+		sdktest.Is(t, err, client.ErrGuardFailed)
+		sdktest.Is(t, err, client.ErrNoNode)
 	})
 }
 
