@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -44,8 +45,8 @@ type Client struct {
 // "host:port,host:port/chroot". The port defaults to 2181. With a chroot, every
 // path is taken to lie below it.
 //
-// Connect gives up when ctx ends or the session timeout has passed. Once it has
-// returned, ctx has no effect on the client.
+// Connect gives up when ctx ends, or with [ErrNoConnection] when the session
+// timeout has passed. Once it has returned, ctx has no effect on the client.
 func Connect(ctx context.Context, servers string, opts ...Option) (*Client, error) {
 	cfg, err := newConfig(servers, opts)
 	if err != nil {
@@ -60,14 +61,15 @@ func Connect(ctx context.Context, servers string, opts ...Option) (*Client, erro
 	c.workers.Go(func() { c.logStates(states) })
 	c.workers.Go(c.keepSession)
 
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, ErrNoConnection)
-	defer cancel()
-	if _, err := c.Session(ctx); err != nil {
+	if _, err := c.awaitSession(ctx, time.After(c.timeout)); err != nil {
 		c.mu.Lock()
 		if c.dialErr != nil && c.ctx.Err() == nil {
 			err = fmt.Errorf("%w: %w", err, c.dialErr)
 		}
 		c.mu.Unlock()
+		if errors.Is(err, io.EOF) {
+			err = fmt.Errorf("%w: the server hung up, as one does that has no leader or too many connections", err)
+		}
 		c.Close()
 		return nil, &Error{Op: "connect", Path: servers, Err: err}
 	}
@@ -93,9 +95,11 @@ func (c *Client) stop(cause error) {
 
 // Session returns the current session, and waits for one if the last was lost.
 // The session may be between connections.
-func (c *Client) Session(ctx context.Context) (*Session, error) {
+func (c *Client) Session(ctx context.Context) (*Session, error) { return c.awaitSession(ctx, nil) }
+
+func (c *Client) awaitSession(ctx context.Context, limit <-chan time.Time) (*Session, error) {
 	var s *Session
-	err := c.await(ctx, c.ctx, nil, func() bool {
+	err := c.await(ctx, c.ctx, limit, func() bool {
 		s = c.current.Load()
 		return s.established.Load() && s.ctx.Err() == nil
 	})

@@ -45,6 +45,20 @@ func TestConnectNamesWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestConnectExplainsAServerThatHangsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := client.Connect(t.Context(), "server", client.WithDialer(func(context.Context, string) (net.Conn, error) {
+			ours, theirs := net.Pipe()
+			time.AfterFunc(time.Millisecond, func() { theirs.Close() })
+			go func() { _, _ = io.Copy(io.Discard, theirs) }()
+			return ours, nil
+		}))
+		if is(t, err, client.ErrNoConnection); errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "hung up") {
+			t.Errorf("got the error %v", err)
+		}
+	})
+}
+
 func TestStatesAndLogsTellTheStory(t *testing.T) {
 	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
 		var log strings.Builder
