@@ -13,12 +13,11 @@ type State int
 
 // The states.
 const (
-	Connecting  State = iota // before the first session
-	Connected                // a new session has begun
-	Suspended                // the connection is gone, and the session may live
-	Reconnected              // the same session goes on
-	Lost                     // the session has ended, and another is being sought
-	Closed                   // for good
+	Connected   State = iota + 1 // a new session has begun
+	Suspended                    // the connection is gone, and the session may live
+	Reconnected                  // the same session goes on
+	Lost                         // the session has ended, and another is being sought
+	Closed                       // for good
 )
 
 func (s State) String() string {
@@ -32,7 +31,8 @@ func (s State) String() string {
 // stateBacklog is how many changes a reader of States may fall behind.
 const stateBacklog = 64
 
-// A stateLog holds the latest states. The zero value holds Connecting.
+// A stateLog holds the latest states. The zero value holds the zero State, which
+// lasts only until the first session.
 type stateLog struct {
 	ring [stateBacklog]State
 	last int
