@@ -177,7 +177,7 @@ func TestReplacingAMemberWhoseDiskIsGone(t *testing.T) {
 	stopAll(third)
 	third.wipe()
 	first.client().ok("create /meanwhile")
-	first.admin().fails(exitFailure, "member 3 is unreachable", "status")
+	first.admin().fails(exitFailure, "member 3 is unreachable: 127.0.0.1:", "status")
 	startAll(third)
 	first.settled(3)
 

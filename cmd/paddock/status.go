@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,8 @@ func showStatus(out *output, s *admin.Status) error {
 	for _, m := range s.Members {
 		if m.Role == admin.Unreachable {
 			rows = append(rows, fmt.Sprintf("%d\t%s\t-\t-\t-", m.ID, m.Role))
-			faults = append(faults, fmt.Errorf("member %d is unreachable: %s", m.ID, m.Error))
+			why := strings.TrimPrefix(m.Error, fmt.Sprintf("member %d: ", m.ID))
+			faults = append(faults, fmt.Errorf("member %d is unreachable: %s", m.ID, why))
 			continue
 		}
 		rows = append(rows, fmt.Sprintf("%d\t%s\t%#x\t%d\t%s", m.ID, m.Role, m.Zxid, m.Lag, m.Tree))
