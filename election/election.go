@@ -71,7 +71,8 @@ func (t *Term) Context() context.Context { return t.hold.Context() }
 // Token returns a fencing token that is greater than that of every earlier term.
 func (t *Term) Token() int64 { return t.hold.Token() }
 
-// Guard returns an op that makes a transaction fail once someone else can lead.
+// Guard returns an op that makes a transaction fail with [client.ErrGuardFailed]
+// once someone else can lead.
 func (t *Term) Guard() client.Op { return t.hold.Guard() }
 
 // Set changes the data that others see, and keeps the term. It fails once the

@@ -5,11 +5,37 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
+	"time"
 
 	"github.com/paddock-zk/paddock/client"
 	"github.com/paddock-zk/paddock/internal/sdktest"
 	"github.com/paddock-zk/paddock/lock"
 )
+
+func ExampleMutex_Lock() {
+	c, stop := sdktest.Connect()
+	defer stop()
+
+	writeReport := func(context.Context, *lock.Hold) error {
+		fmt.Println("writing the report")
+		return nil
+	}
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		wait, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+		defer cancel()
+		h, err := lock.New(c, "/locks/report").Lock(wait)
+		if err == nil {
+			err = h.Do(r.Context(), writeReport) // unlocks afterwards
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
+	}
+	handler(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/report", nil))
+	// Output: writing the report
+}
 
 func ExampleRWMutex() {
 	c, stop := sdktest.Connect()

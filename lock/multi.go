@@ -115,7 +115,8 @@ func (a allHeld) Value(key any) any {
 // Holds returns the hold on each lock, in the order of their paths. Each has its own token.
 func (h *MultiHold) Holds() []*Hold { return slices.Clone(h.holds) }
 
-// Guards returns the ops that make a transaction fail unless every hold still stands.
+// Guards returns the ops that make a transaction fail with [client.ErrGuardFailed]
+// unless every hold still stands.
 func (h *MultiHold) Guards() []client.Op {
 	guards := make([]client.Op, len(h.holds))
 	for i, one := range h.holds {

@@ -57,7 +57,8 @@ func (p *Partition) Context() context.Context { return p.hold.Context() }
 // Token returns a fencing token that is greater than that of every earlier owner of the partition.
 func (p *Partition) Token() int64 { return p.hold.Token() }
 
-// Guard returns an op that makes a transaction fail once someone else can own the partition.
+// Guard returns an op that makes a transaction fail with [client.ErrGuardFailed]
+// once someone else can own the partition.
 func (p *Partition) Guard() client.Op { return p.hold.Guard() }
 
 // Run takes part under an id, as in [Group.Join], and calls f in a goroutine of
