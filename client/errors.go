@@ -47,9 +47,9 @@ var (
 	// its session is alive.
 	ErrLeaseExpired = errors.New("lease expired")
 
-	// ErrGuardFailed means that a transaction was refused because of a [GuardOp]:
-	// the hold that it stands for has ended. The error also matches [ErrNoNode].
-	ErrGuardFailed = errors.New("guard failed")
+	// ErrGuardFailed means that a transaction was refused because the hold that
+	// guards it has ended; see [GuardOp]. The error also matches [ErrNoNode].
+	ErrGuardFailed = errors.New("guard failed, since the hold has ended")
 
 	// ErrClosed means that the client has been closed.
 	ErrClosed = errors.New("client closed")

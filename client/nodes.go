@@ -217,21 +217,7 @@ func (n *Nodes) Txn(ctx context.Context, ops ...Op) ([]Result, error) {
 		return nil, nil
 	}
 	r := n.do(ctx, TxnOp(ops...))
-	if e, ok := errors.AsType[*Error](r.Err); ok && errors.Is(e, ErrNoNode) && e.Path == ops[e.Index].path && ops[e.Index].flags == guarding {
-		e.Err = fmt.Errorf("%w, since the hold has ended: %w", ErrGuardFailed, e.Err)
-	}
 	return r.Results, r.Err
-}
-
-// guarding marks a GuardOp.
-const guarding = expiring << 1
-
-// GuardOp makes [Nodes.Txn] fail with [ErrGuardFailed] unless the node exists.
-// It is what the Guard of a recipe's hold returns.
-func GuardOp(path string) Op {
-	op := CheckOp(path, AnyVersion)
-	op.flags = guarding
-	return op
 }
 
 const configPath = "/zookeeper/config"

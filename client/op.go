@@ -1,6 +1,7 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,6 +43,7 @@ const (
 	Parents                           // missing ancestors are created
 	ContainerParents                  // missing ancestors are created as containers
 	expiring
+	guarding // marks a GuardOp
 )
 
 func (f Flag) apply(op *Op) { op.flags |= f }
@@ -98,6 +100,12 @@ func DeleteOp(path string, version int32) Op {
 // CheckOp makes a transaction fail unless the node exists and has this version.
 func CheckOp(path string, version int32) Op {
 	return Op{kind: wire.OpCheck, path: path, version: version}
+}
+
+// GuardOp makes a transaction fail with [ErrGuardFailed] unless the node exists.
+// It is what the Guard of a recipe's hold returns.
+func GuardOp(path string) Op {
+	return Op{kind: wire.OpCheck, path: path, version: AnyVersion, flags: guarding}
 }
 
 // TxnOp is a whole transaction as one op of a batch.
@@ -164,6 +172,9 @@ func anyEphemeral(ops []Op) bool {
 }
 
 func (op *Op) fail(index int, err error) error {
+	if op.flags == guarding && errors.Is(err, ErrNoNode) {
+		err = fmt.Errorf("%w: %w", ErrGuardFailed, err)
+	}
 	return &Error{Op: op.kind.String(), Path: op.path, Index: index, Err: err}
 }
 

@@ -29,7 +29,8 @@ func (it *Item) Context() context.Context { return it.hold.Context() }
 // Token returns a fencing token, which is greater with each delivery of the item.
 func (it *Item) Token() int64 { return it.hold.Token() }
 
-// Guard returns an op that makes a transaction fail once the claim has ended.
+// Guard returns an op that makes a transaction fail with [client.ErrGuardFailed]
+// once the claim has ended.
 func (it *Item) Guard() client.Op { return it.hold.Guard() }
 
 // Ack removes the item for good, in one transaction with ops, and only if the

@@ -14,6 +14,7 @@ package recipes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -173,7 +174,8 @@ func (h *Hold) remove(ctx context.Context) error {
 }
 
 // Finish releases the hold and applies ops in one transaction, exactly once and
-// only if the hold's node still stands. Whatever the error, the hold is released,
+// only if the hold's node still stands. If the hold has ended, the error is the cause
+// of its context or [client.ErrGuardFailed]. Whatever the error, the hold is released,
 // and another Finish fails. See [Settle] for how long it can take.
 func (h *Hold) Finish(ctx context.Context, ops ...client.Op) error {
 	ctx = h.end(ctx)
@@ -181,6 +183,7 @@ func (h *Hold) Finish(ctx context.Context, ops ...client.Op) error {
 	if h.proof != h.path {
 		txn = append(txn, client.DeleteOp(h.path, client.AnyVersion))
 	}
+	own := len(txn)
 	txn = append(txn, ops...)
 	// A lost hold's name may be a rival's by now, and a released one's node may go without ops.
 	err := context.Cause(h.ctx)
@@ -189,6 +192,9 @@ func (h *Hold) Finish(ctx context.Context, ops ...client.Op) error {
 			_, err := h.session.Txn(ctx, txn...)
 			return err
 		}, h.vanished)
+	}
+	if e, ok := errors.AsType[*client.Error](err); ok && errors.Is(e, client.ErrNoNode) && e.Index < own && e.Path == txn[e.Index].Path() {
+		err = fmt.Errorf("%w: %w", client.ErrGuardFailed, err)
 	}
 	if h.noteRemoval(err) != nil {
 		_ = h.Unlock(ctx) // it goes on in the background, and err matters more

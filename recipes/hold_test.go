@@ -109,6 +109,20 @@ func TestAFailedGuardDiffersFromAMissingNode(t *testing.T) {
 		_, err = c.Txn(ctx, client.CreateOp("/new", nil), h.Guard())
 		sdktest.Is(t, err, client.ErrGuardFailed)
 		sdktest.Is(t, err, client.ErrNoNode)
+		sdktest.Is(t, c.Batch(ctx, client.TxnOp(h.Guard()))[0].Err, client.ErrGuardFailed)
+	})
+}
+
+func TestFinishTellsItsOwnMissingNodeFromAnother(t *testing.T) {
+	sdktest.Simulate(t, 1, func(t *testing.T, e *sdktest.Env) {
+		c, ctx := e.Client(), t.Context()
+		err := acquire(t, c).Finish(ctx, client.DeleteOp("/missing", client.AnyVersion))
+		if sdktest.Is(t, err, client.ErrNoNode); errors.Is(err, client.ErrGuardFailed) {
+			t.Errorf("the hold stood, and the error is %v", err)
+		}
+		h := acquire(t, c)
+		sdktest.Is(t, c.Delete(ctx, h.Path(), client.AnyVersion), nil)
+		sdktest.Is(t, h.Finish(ctx), client.ErrGuardFailed)
 	})
 }
 

@@ -58,7 +58,7 @@ func (r *Replica) hello() peer.Hello {
 func (r *Replica) admit(h peer.Hello) error {
 	switch own := r.store.State().Founders; {
 	case len(own) == 0 || len(h.Founders) == 0:
-		return fmt.Errorf("member %d has not joined yet", h.ID)
+		return fmt.Errorf("member %d has not joined yet: an empty member waits for the other voters", h.ID)
 	case !slices.Equal(own, h.Founders):
 		return fmt.Errorf("member %d has the data of another ensemble", h.ID)
 	}
