@@ -6,12 +6,18 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-zk/paddock/server"
 )
+
+// heapFloor is memory that a server claims and never touches. The collector counts
+// it, and so runs after at least this much garbage: with a small tree it would
+// otherwise run several times a second, and delay one write in a hundred.
+const heapFloor = 16 << 20
 
 func newServe() *cobra.Command {
 	var (
@@ -35,6 +41,7 @@ that only this machine can reach.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer runtime.KeepAlive(make([]byte, heapFloor))
 			cfg, err := data.load(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
 			if err != nil {
 				return err
