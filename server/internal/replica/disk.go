@@ -75,7 +75,7 @@ func (r *Replica) write(batch []write) (err error) {
 	if len(entries) == 0 {
 		return nil
 	}
-	if _, last := r.store.Log.Bounds(); entries[0].GetIndex() <= last { // likewise
+	if _, last := r.store.Log.Bounds(); entries[0].GetIndex() <= last { // a later leader has replaced the rest
 		if err := r.store.Log.Delete(entries[0].GetIndex(), last); err != nil {
 			return err
 		}

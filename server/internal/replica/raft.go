@@ -54,6 +54,7 @@ func (r *Replica) startRaft(founded bool) error {
 			ID: uint64(r.cfg.ID), Storage: storage{r}, Applied: r.store.Snapshot().Index, AsyncStorageWrites: true,
 			HeartbeatTick: int(tick / raftTick), ElectionTick: int(raftTimeout / raftTick),
 			PreVote: true, CheckQuorum: true, StepDownOnRemoval: true, DisableProposalForwarding: true,
+			// What is in flight to a member that lags may all be read from the disk in one turn.
 			MaxSizePerMsg: 1 << 20, MaxInflightMsgs: 32, MaxInflightBytes: 4 << 20, MaxCommittedSizePerReady: 4 << 20,
 			Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(r.log.Handler(), slog.LevelDebug)},
 		})

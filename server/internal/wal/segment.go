@@ -37,7 +37,8 @@ const (
 	// writes change no metadata. A longer step would delay the write that takes it.
 	// Space from fallocate would not do: writing to it changes the extent map.
 	preallocation = 256 << 10
-	keptBuffer    = 4 << 20
+	// keptBuffer is the largest buffer that is kept for the next batch.
+	keptBuffer = 4 << 20
 )
 
 type segment struct {
