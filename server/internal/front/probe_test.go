@@ -15,6 +15,7 @@ func TestIdleProbesShareAnEntry(t *testing.T) {
 			for range 20 {
 				clients = append(clients, n.connect())
 			}
+			synctest.Wait() // a tick that is due now would send the first probe alone
 			before := n.replica.Status().Applied
 			for _, c := range clients {
 				c.send(wire.IdleProbe)
