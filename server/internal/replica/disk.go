@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"math"
+
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -75,10 +77,8 @@ func (r *Replica) write(batch []write) (err error) {
 	if len(entries) == 0 {
 		return nil
 	}
-	if _, last := r.store.Log.Bounds(); entries[0].GetIndex() <= last { // a later leader has replaced the rest
-		if err := r.store.Log.Delete(entries[0].GetIndex(), last); err != nil {
-			return err
-		}
+	if err := r.store.Log.Delete(entries[0].GetIndex(), math.MaxUint64); err != nil {
+		return err
 	}
 	return r.store.Log.Append(entries)
 }

@@ -21,16 +21,21 @@ func (osFS) Create(name string) (File, error) {
 	return openFile(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 }
 func (osFS) Open(name string) (File, error) { return openFile(name, os.O_RDONLY) }
-func (osFS) Edit(name string) (File, error) { return openFile(name, os.O_RDWR) }
 func (osFS) Rename(from, to string) error   { return os.Rename(from, to) }
 func (osFS) Remove(name string) error       { return os.Remove(name) }
+
+func (osFS) Edit(name string) (File, error) {
+	f, err := os.OpenFile(name, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	return withDirectCommits(osFile{f}), nil
+}
 
 func openFile(name string, flag int) (File, error) {
 	f, err := os.OpenFile(name, flag, 0o600)
 	if err != nil {
 		return nil, err
-	} else if flag == os.O_RDWR {
-		return withDirectCommits(osFile{f}), nil
 	}
 	return osFile{f}, nil
 }

@@ -48,10 +48,9 @@ type segment struct {
 	mark   [markSize]byte
 
 	// Only the log's writer uses these.
-	end    int64  // where the next record goes
-	synced int64  // where the last batch ends
-	size   int64  // of the file
-	buf    []byte // what the next write holds: all from the start of a block to end
+	end  int64  // where the next record goes
+	size int64  // of the file
+	buf  []byte // what the next write holds: all from the start of a block to end
 }
 
 func segmentName(dir string, number uint64) string {
@@ -145,7 +144,7 @@ func (s *segment) commit(limit int64) error {
 		blocks = nil
 	}
 	s.buf = append(append(blocks[:0], s.buf[blockStart(s.end)-start:]...), s.mark[:]...)
-	s.size, s.synced, s.end = max(s.size, stop), s.end, s.end+markSize
+	s.size, s.end = max(s.size, stop), s.end+markSize
 	return nil
 }
 

@@ -35,6 +35,9 @@ func (s *segment) witnessed(witness []byte) int64 {
 	return synced
 }
 
+// testimony vouches for the tail up to the mark that waits for the next batch.
+func (l *Log) testimony() []byte { return l.tail.testimony(l.tail.end - markSize) }
+
 func (l *Log) readWitness() ([]byte, error) {
 	witness, err := vfs.ReadFile(l.fs, filepath.Join(l.dir, witnessFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -46,7 +49,7 @@ func (l *Log) readWitness() ([]byte, error) {
 // openWitness durably vouches for the log as it is now. It writes over the
 // witness that was found, so that a log opens on a full disk.
 func (l *Log) openWitness(found []byte) (err error) {
-	name, testimony := filepath.Join(l.dir, witnessFile), l.tail.testimony(l.tail.synced)
+	name, testimony := filepath.Join(l.dir, witnessFile), l.testimony()
 	if len(found) != len(testimony) {
 		l.witness, err = create(l.fs, name, testimony)
 		return err
@@ -64,6 +67,6 @@ func (l *Log) openWitness(found []byte) (err error) {
 }
 
 func (l *Log) testify() error {
-	_, err := l.witness.WriteAt(l.tail.testimony(l.tail.synced), 0)
+	_, err := l.witness.WriteAt(l.testimony(), 0)
 	return err
 }
